@@ -36,12 +36,15 @@ pub struct Problem {
     /// Where it is, if it came from a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub span: Option<Span>,
+    /// The keys and list positions that lead to it in a document, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<String>,
 }
 
 impl Problem {
     /// A problem with no place and no help yet.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None, span: None }
+        Self { message: message.into(), help: None, span: None, path: Vec::new() }
     }
 
     /// A name that is none of the `known` ones. The help offers the closest, or else lists them.
@@ -69,12 +72,21 @@ impl Problem {
         self.span = Some(span);
         self
     }
+
+    /// Says under which key or list position it was found. Call it innermost first.
+    #[must_use]
+    pub fn within(mut self, step: impl ToString) -> Self {
+        self.path.insert(0, step.to_string());
+        self
+    }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(span) = &self.span {
-            write!(f, "{span}: ")?;
+        match &self.span {
+            Some(span) => write!(f, "{span}: ")?,
+            None if !self.path.is_empty() => write!(f, "{}: ", self.path.join("."))?,
+            None => {}
         }
         f.write_str(&self.message)?;
         self.help.iter().try_for_each(|help| write!(f, "; {help}"))

@@ -1,0 +1,171 @@
+//! The functions that sayso adds to CEL.
+
+use std::any::Any;
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
+
+use cel::common::types::{CelBool, CelList, CelString, DYN_TYPE, Kind, STRING_TYPE, Type};
+use cel::common::value::{CowVal, StaticVal, Val};
+use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions};
+use ipnet::IpNet;
+use regex::{Regex, RegexBuilder};
+
+use crate::{Problem, limits};
+
+/// `==`, `!=` and `in` that fail on operands of different types, where CEL's own say "not equal".
+pub(crate) const EQUALS: &str = "@==";
+pub(crate) const NOT_EQUALS: &str = "@!=";
+pub(crate) const IN: &str = "@in_";
+/// `matches`, within the limits on regular expressions.
+pub(super) const MATCHES: &str = "@matches";
+
+pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib().with_optional_support(true);
+    env.set_options(RuntimeOptions::default().with_max_iterations(limits::CEL_ITERATIONS));
+    // A function that failed to register is unknown, so an expression that needs it cannot pass.
+    _ = declare(&mut env);
+    Arc::new(env)
+});
+
+type Arguments<'b, 'v> = Vec<CowVal<'b, 'v>>;
+type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+
+fn declare(env: &mut Env) -> Result<(), DeclarationError> {
+    let two = || vec![DYN_TYPE, DYN_TYPE];
+    env.add_overload(EQUALS, "strict_equals", two(), |args| equals(EQUALS, &args).map(boolean))?;
+    env.add_overload(NOT_EQUALS, "strict_differs", two(), |args| {
+        equals(NOT_EQUALS, &args).map(|same| boolean(!same))
+    })?;
+    env.add_overload(IN, "strict_in", two(), is_in)?;
+    env.add_overload(MATCHES, "bounded_matches", two(), matches)?;
+    env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
+    env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
+    env.add_extension(cel::extensions::strings)
+}
+
+pub(crate) fn compile_regex(source: &str) -> Result<Regex, Problem> {
+    if source.len() > limits::REGEX_BYTES {
+        return Err(Problem::new(format!(
+            "a regular expression is longer than {} bytes",
+            limits::REGEX_BYTES
+        )));
+    }
+    RegexBuilder::new(source).size_limit(limits::REGEX_COMPILED_BYTES).build().map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Problem::new(format!("`{source}` is not a regular expression: {cause}"))
+    })
+}
+
+fn boolean<'b, 'v>(value: bool) -> CowVal<'b, 'v> {
+    CowVal::owned(CelBool::from(value))
+}
+
+fn mismatch(function: &str, args: &[CowVal<'_, '_>]) -> ExecutionError {
+    ExecutionError::no_such_overload(function, args.iter().map(|arg| arg.get_type().name().into()).collect())
+}
+
+fn text<'a>(value: &'a CowVal<'_, '_>) -> Option<&'a str> {
+    value.downcast_ref::<CelString>().map(CelString::inner)
+}
+
+fn same_type(left: &dyn Val, right: &dyn Val) -> bool {
+    let family = |value: &dyn Val| match value.get_type().kind() {
+        Kind::Int | Kind::UInt => Kind::Double,
+        other => other,
+    };
+    family(left) == family(right)
+}
+
+fn equals(function: &str, args: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
+    match args {
+        [left, right] if same_type(&**left, &**right) => Ok(left.equals(&**right)),
+        _ => Err(mismatch(function, args)),
+    }
+}
+
+fn is_in<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let [item, all] = args.as_slice() else { return Err(mismatch(IN, &args)) };
+    let list = all.downcast_ref::<CelList>().map(CelList::inner).unwrap_or_default();
+    match all.as_container() {
+        Some(all) if list.is_empty() || list.iter().any(|other| same_type(&**item, &**other)) => {
+            all.contains(&**item).map(boolean)
+        }
+        _ => Err(mismatch(IN, &args)),
+    }
+}
+
+fn matches<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let [subject, pattern] = args.as_slice() else { return Err(mismatch(MATCHES, &args)) };
+    match (text(subject), pattern.downcast_ref::<Pattern>(), text(pattern)) {
+        (Some(subject), Some(Pattern(regex)), _) => Ok(boolean(regex.is_match(subject))),
+        (Some(subject), _, Some(source)) => compile_regex(source)
+            .map(|regex| boolean(regex.is_match(subject)))
+            .map_err(|problem| ExecutionError::function_error("matches", problem)),
+        _ => Err(mismatch(MATCHES, &args)),
+    }
+}
+
+fn ipaddress<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let address: Option<IpAddr> = args.first().and_then(text).and_then(|text| text.parse().ok());
+    // `::ffff:10.0.0.1` is `10.0.0.1`; as two addresses, one would slip past a ban on the other.
+    let address = address.map(|address| CowVal::owned(IpAddress(address.to_canonical())));
+    address.ok_or_else(|| ExecutionError::function_error("ipaddress", "not an IP address"))
+}
+
+fn in_cidr<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let Some(&IpAddress(address)) = args.first().and_then(|address| address.downcast_ref()) else {
+        return Err(mismatch("in_cidr", &args));
+    };
+    let block: Option<IpNet> = args.last().and_then(text).and_then(|text| text.parse().ok());
+    let block = block.ok_or_else(|| ExecutionError::function_error("in_cidr", "not a CIDR block"))?;
+    let is_mapped = block.addr().to_canonical() != block.addr() && block.prefix_len() >= 96;
+    Ok(boolean(match address {
+        IpAddr::V4(v4) if is_mapped => block.contains(&IpAddr::V6(v4.to_ipv6_mapped())),
+        _ => block.contains(&address),
+    }))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct IpAddress(IpAddr);
+
+#[derive(Clone, Debug)]
+pub(super) struct Pattern(pub(super) Regex);
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
+macro_rules! opaque {
+    ($type:ty, $name:literal) => {
+        impl StaticVal for $type {}
+
+        impl Val for $type {
+            fn get_type(&self) -> &Type {
+                Self::cel_type()
+            }
+
+            fn cel_type() -> &'static Type {
+                static TYPE: Type = Type::simple_type(Kind::Opaque, $name);
+                &TYPE
+            }
+
+            fn equals(&self, other: &dyn Val) -> bool {
+                other.downcast_ref::<Self>() == Some(self)
+            }
+
+            fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+                Box::new(self.clone())
+            }
+
+            fn as_any(&self) -> Option<&dyn Any> {
+                Some(self)
+            }
+        }
+    };
+}
+
+opaque!(IpAddress, "ipaddress");
+opaque!(Pattern, "pattern");

@@ -1,0 +1,213 @@
+//! CEL, for a policy's `when` and a model's conditions.
+//!
+//! The interpreter has no type checker. Names are therefore checked at load, and anything but a
+//! boolean result is an error.
+
+mod functions;
+mod values;
+
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
+use cel::common::value::{CowVal, Val};
+use cel::context::VariableResolver;
+use cel::{Context, ExecutionError, IdedExpr};
+
+use self::functions::{ENV, MATCHES, Pattern};
+pub(crate) use self::functions::{EQUALS, IN, NOT_EQUALS, compile_regex};
+pub(crate) use self::values::{convert, from_json, timestamp};
+use crate::{Problem, limits};
+
+/// A CEL value that borrows nothing.
+pub(crate) type Owned = Box<dyn Val>;
+
+#[derive(Debug)]
+pub(crate) struct Expression {
+    tree: IdedExpr,
+    /// Literal regular expressions, compiled once and read as variables.
+    patterns: Vec<(String, Pattern)>,
+}
+
+impl Expression {
+    /// Parses `source`. `adjust` may rewrite each call; it is told which names loops have bound.
+    pub(crate) fn compile(source: &str, adjust: impl Fn(&mut CallExpr, &[String])) -> Result<Self, Problem> {
+        if source.len() > limits::CEL_BYTES {
+            return Err(Problem::new(format!("an expression is longer than {} bytes", limits::CEL_BYTES)));
+        }
+        let mut tree =
+            ENV.parser().max_recursion_depth(limits::CEL_DEPTH).parse(source).map_err(|errors| {
+                let first = errors.errors.first();
+                let (line, column) = first.map_or((1, 1), |error| error.pos);
+                let place = if line > 1 {
+                    format!("line {line}, column {column}")
+                } else {
+                    format!("column {column}")
+                };
+                let cause =
+                    first.and_then(|error| error.msg.split(" expecting ").next()).unwrap_or("syntax error");
+                Problem::new(format!("the expression is not valid CEL at its {place}: {cause}"))
+            })?;
+        let (mut patterns, mut fault) = (Vec::new(), None);
+        walk(&mut tree, &mut Vec::new(), &mut |expr, bound| {
+            match expr {
+                Expr::Call(call) => {
+                    adjust(call, bound);
+                    fault =
+                        fault.take().or(check_function(call).err()).or(precompile(call, &mut patterns).err());
+                }
+                Expr::Struct(_) => fault = Some(Problem::new("an expression cannot build a message")),
+                _ => {}
+            }
+            true
+        });
+        fault.map_or(Ok(Self { tree, patterns }), Err)
+    }
+
+    /// The variables read, each with the fields that are selected from it.
+    pub(crate) fn reads(&self) -> Vec<Vec<String>> {
+        let mut paths = Vec::new();
+        walk(&mut self.tree.clone(), &mut Vec::new(), &mut |expr, bound| {
+            let path = path(expr, bound).filter(|path| path.first().is_some_and(|root| is_variable(root)));
+            paths.extend(path.as_ref().map(|path| path.iter().map(ToString::to_string).collect()));
+            path.is_none()
+        });
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// The error names what went wrong, and no value.
+    pub(crate) fn test(&self, variables: &[(&str, &dyn Val)]) -> Result<bool, String> {
+        let scope = Scope { variables, patterns: &self.patterns };
+        let mut context = Context::with_env(ENV.clone());
+        context.set_variable_resolver(&scope);
+        match context.resolve(&self.tree) {
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err("the result is not a boolean".into()),
+            Err(error) => Err(describe(&error)),
+        }
+    }
+}
+
+/// The interpreter's own messages quote values, which may be an action's input.
+fn describe(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_) => {
+            "a key or index is missing".into()
+        }
+        ExecutionError::NoSuchOverload(call) => {
+            let name = call.function().trim_matches(['_', '@']);
+            format!("`{name}` does not apply to {}", call.argument_types().join(" and "))
+        }
+        ExecutionError::FunctionError { function, .. } => format!("`{function}` refused its argument"),
+        ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
+        ExecutionError::Overflow(..) => "a number overflowed".into(),
+        ExecutionError::IterationBudgetExceeded { limit } => format!("its loops passed {limit} turns"),
+        _ => "a value has the wrong type".into(),
+    }
+}
+
+struct Scope<'a> {
+    variables: &'a [(&'a str, &'a dyn Val)],
+    patterns: &'a [(String, Pattern)],
+}
+
+impl VariableResolver for Scope<'_> {
+    fn resolve<'b>(&'b self, wanted: &str) -> Option<CowVal<'b, 'b>> {
+        let patterns = self.patterns.iter().map(|(name, pattern)| (name.as_str(), pattern as &dyn Val));
+        let found = self.variables.iter().copied().chain(patterns).find(|&(name, _)| name == wanted);
+        found.map(|(_, value)| CowVal::Borrowed(value))
+    }
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.starts_with('@') && ENV.types().find_type(name).is_none()
+}
+
+fn check_function(call: &CallExpr) -> Result<(), Problem> {
+    const COMMON: [&str; 12] = [
+        "size",
+        "contains",
+        "startsWith",
+        "endsWith",
+        "matches",
+        "lowerAscii",
+        "has",
+        "exists",
+        "all",
+        "timestamp",
+        "duration",
+        "ipaddress",
+    ];
+    let name = call.func_name.as_str();
+    if !name.starts_with(char::is_alphabetic) || ENV.function(name).is_some() {
+        return Ok(());
+    }
+    let hint = Problem::unknown("function", name, COMMON.into_iter().filter(|&known| known != name));
+    Err(hint)
+}
+
+/// The interpreter compiles a regular expression at every call, and finds a bad one only then.
+fn precompile(call: &mut CallExpr, patterns: &mut Vec<(String, Pattern)>) -> Result<(), Problem> {
+    let operands = call.args.len() + usize::from(call.target.is_some());
+    let Some(last) = call.args.last_mut().filter(|_| call.func_name == "matches" && operands == 2) else {
+        return Ok(());
+    };
+    if let Expr::Literal(LiteralValue::String(source)) = &last.expr {
+        let name = format!("@pattern{}", patterns.len());
+        patterns.push((name.clone(), Pattern(compile_regex(source.inner())?)));
+        last.expr = Expr::Ident(name);
+    }
+    call.args.splice(..0, call.target.take().map(|target| *target));
+    call.func_name = MATCHES.into();
+    Ok(())
+}
+
+/// `a.b['c']` as its parts, unless `a` is bound by a loop.
+pub(crate) fn path<'a>(expr: &'a Expr, bound: &[String]) -> Option<Vec<&'a str>> {
+    let (operand, field) = match expr {
+        Expr::Ident(name) => return (!bound.contains(name)).then(|| vec![name.as_str()]),
+        Expr::Select(select) => (&*select.operand, select.field.as_str()),
+        Expr::Call(call) if call.func_name == cel::common::ast::operators::INDEX => {
+            match call.args.as_slice() {
+                [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] => {
+                    (operand, key.inner())
+                }
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    let mut path = path(&operand.expr, bound)?;
+    path.push(field);
+    Some(path)
+}
+
+/// Visits each node before its children, which are skipped if `visit` gives `false`.
+fn walk(node: &mut IdedExpr, bound: &mut Vec<String>, visit: &mut impl FnMut(&mut Expr, &[String]) -> bool) {
+    if !visit(&mut node.expr, bound) {
+        return;
+    }
+    let outer = bound.len();
+    let children: Vec<&mut IdedExpr> = match &mut node.expr {
+        Expr::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
+        Expr::List(list) => list.elements.iter_mut().collect(),
+        Expr::Select(select) => vec![&mut select.operand],
+        Expr::Map(map) => {
+            let entries = map.entries.iter_mut().filter_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => Some([&mut entry.key, &mut entry.value]),
+                EntryExpr::StructField(_) => None,
+            });
+            entries.flatten().collect()
+        }
+        Expr::Comprehension(each) => {
+            walk(&mut each.iter_range, bound, visit);
+            walk(&mut each.accu_init, bound, visit);
+            bound.extend(
+                [each.iter_var.clone(), each.accu_var.clone()].into_iter().chain(each.iter_var2.clone()),
+            );
+            vec![&mut each.loop_cond, &mut each.loop_step, &mut each.result]
+        }
+        Expr::Ident(_) | Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Vec::new(),
+    };
+    children.into_iter().for_each(|child| walk(child, bound, visit));
+    bound.truncate(outer);
+}

@@ -1,0 +1,26 @@
+//! The stated limits of a decision. `docs/limits.md` lists them for users.
+
+/// Bytes in an id.
+pub const ID_BYTES: usize = 2048;
+/// Bytes in a type, relation, action, permission or policy name.
+pub const NAME_BYTES: usize = 256;
+/// Levels of nesting in JSON that a caller sends.
+pub const JSON_DEPTH: usize = 64;
+/// Levels of nesting in a `conditions` tree.
+pub const TREE_DEPTH: usize = 16;
+/// Bytes in a regular expression.
+pub const REGEX_BYTES: usize = 1024;
+/// Bytes that a compiled regular expression may take.
+pub const REGEX_COMPILED_BYTES: usize = 4 << 20;
+/// Bytes in a CEL expression.
+pub const CEL_BYTES: usize = 16 << 10;
+/// Levels of nesting in a CEL expression.
+pub const CEL_DEPTH: u16 = 32;
+/// Loop turns in one evaluation of a CEL expression.
+pub const CEL_ITERATIONS: u64 = 100_000;
+/// Tuples followed in one question about a relation that uses `and`, `but not` or a condition.
+pub const GRAPH_WORK: usize = 20_000_000;
+/// Such relations defined on top of one another.
+pub const GRAPH_NESTING: usize = 100;
+/// People that one approval policy may require.
+pub const QUORUM: u32 = 20;

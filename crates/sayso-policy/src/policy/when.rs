@@ -1,0 +1,126 @@
+//! A policy's `when`: CEL over the request's attributes.
+
+use std::collections::HashMap;
+
+use cel::IdedExpr;
+use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
+use cel::common::types::{CelMap, CelMapKey, CelString};
+
+use super::Unknown;
+use crate::attributes::{self, Attributes, Root};
+use crate::expression::{self, Expression, Owned};
+use crate::{Problem, canonical};
+
+#[derive(Debug)]
+pub(super) struct When {
+    expression: Expression,
+    variables: Vec<Variable>,
+}
+
+#[derive(Debug)]
+struct Variable {
+    name: String,
+    root: Root,
+    /// The keys below the root, for each place that reads it. An empty one reads it whole.
+    paths: Vec<Vec<String>>,
+}
+
+impl When {
+    /// Adds the roots that it reads to `roots`.
+    pub(super) fn compile(source: &str, roots: &mut Vec<Root>) -> Result<Self, Problem> {
+        let expression = Expression::compile(source, adjust)?;
+        let mut variables: Vec<Variable> = Vec::new();
+        for (name, keys) in expression.reads().iter().filter_map(|path| path.split_first()) {
+            match variables.last_mut().filter(|variable| variable.name == *name) {
+                Some(variable) => variable.paths.push(keys.into()),
+                None => variables.push(Variable {
+                    name: name.clone(),
+                    root: Root::parse(name)?,
+                    paths: vec![keys.into()],
+                }),
+            }
+        }
+        roots.extend(variables.iter().map(|variable| variable.root));
+        Ok(Self { expression, variables })
+    }
+
+    pub(super) fn test(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        let values: Vec<Owned> = self.variables.iter().map(|variable| variable.value(attributes)).collect();
+        let bound: Vec<_> =
+            self.variables.iter().zip(&values).map(|(named, value)| (&*named.name, &**value)).collect();
+        self.expression.test(&bound).map_err(|cause| {
+            let read = self.variables.iter().flat_map(|variable| variable.describe(attributes));
+            format!("{cause} ({})", read.collect::<Vec<_>>().join(", ")).replace(" ()", "")
+        })
+    }
+}
+
+impl Variable {
+    /// Only the fields that the expression reads are converted. A root with nothing under it is an
+    /// empty map, so that `has(input.x)` is false when there is no input.
+    fn value(&self, attributes: &Attributes<'_>) -> Owned {
+        let needed_whole = self.paths.iter().any(Vec::is_empty);
+        let whole =
+            (needed_whole || self.root == Root::Input).then(|| attributes.at(self.root, &[])).flatten();
+        if let Some(whole) =
+            whole.map(|whole| whole.into_json()).filter(|whole| needed_whole || !whole.is_object())
+        {
+            return expression::from_json(&whole);
+        }
+        let mut fields = HashMap::new();
+        for key in self.paths.iter().filter_map(|keys| keys.first()) {
+            if let Some(field) = attributes.field(self.root, key) {
+                fields
+                    .entry(CelMapKey::from(key.clone()))
+                    .or_insert_with(|| expression::from_json(&field.into_json()));
+            }
+        }
+        Box::new(CelMap::from(fields))
+    }
+
+    fn describe(&self, attributes: &Attributes<'_>) -> impl Iterator<Item = String> {
+        self.paths.iter().map(|keys| {
+            let path = [std::slice::from_ref(&self.name), keys].concat().join(".");
+            format!(
+                "`{path}` is {}",
+                attributes.at(self.root, keys).map_or("missing", |found| found.describe())
+            )
+        })
+    }
+}
+
+/// Makes a call mean what the same comparison means in a `conditions` tree.
+fn adjust(call: &mut CallExpr, bound: &[String]) {
+    let is_canonical = |operand: &IdedExpr| {
+        let path = expression::path(&operand.expr, bound).unwrap_or_default();
+        path.split_first().is_some_and(|(root, keys)| {
+            Root::parse(root).is_ok_and(|root| attributes::is_canonical(root, keys))
+        })
+    };
+    let compares =
+        [operators::EQUALS, operators::NOT_EQUALS, operators::IN, "startsWith", "endsWith", "contains"];
+    if compares.contains(&call.func_name.as_str())
+        && call.target.as_deref().into_iter().chain(&call.args).any(is_canonical)
+    {
+        call.args.iter_mut().for_each(make_canonical);
+    }
+    // In plain CEL `"true" == true` is false, so a deny of `input.force == true` would miss it.
+    if !call.args.iter().any(|operand| operand.expr == Expr::Literal(LiteralValue::Null)) {
+        match call.func_name.as_str() {
+            operators::EQUALS => call.func_name = expression::EQUALS.into(),
+            operators::NOT_EQUALS => call.func_name = expression::NOT_EQUALS.into(),
+            operators::IN => call.func_name = expression::IN.into(),
+            _ => {}
+        }
+    }
+}
+
+fn make_canonical(operand: &mut IdedExpr) {
+    match &mut operand.expr {
+        Expr::Literal(LiteralValue::String(text)) => {
+            *text = CelString::from(canonical(text.inner()).into_owned())
+        }
+        Expr::List(list) => list.elements.iter_mut().for_each(make_canonical),
+        _ => {}
+    }
+}

@@ -1,0 +1,105 @@
+//! Permission and capability names, and the canonical form that types and actions compare in.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use compact_str::CompactString;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Problem, limits};
+
+/// `name` in lower case, with `:` and `-` read as `.`.
+pub fn canonical(name: &str) -> Cow<'_, str> {
+    if name.bytes().all(is_plain) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(name.to_lowercase().replace([':', '-'], "."))
+    }
+}
+
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.' | b'/')
+}
+
+/// Whether a canonical name is one definite thing: no wildcard, space or empty segment.
+///
+/// Only such a name is granted by a pattern or a policy. Otherwise `delete ` would pass a grant
+/// of every action and miss a deny of `delete`.
+pub(crate) fn is_definite(name: &str) -> bool {
+    name.len() <= limits::NAME_BYTES && name.split('.').all(is_word)
+}
+
+fn is_word(segment: &str) -> bool {
+    !segment.is_empty() && !segment.contains(|c: char| c == '*' || c.is_whitespace() || c.is_control())
+}
+
+/// A permission or capability, such as `invoices.read`, in canonical form.
+///
+/// A segment `*` stands for one segment, and a last segment `**` for one or more.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Slug(#[schemars(with = "String")] CompactString);
+
+impl Slug {
+    /// The canonical spelling.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this grants `name`, which is put in canonical form first.
+    pub fn covers(&self, name: &str) -> bool {
+        let name = canonical(name);
+        is_definite(&name) && self.covers_segments(name.split('.'))
+    }
+
+    pub(crate) fn covers_segments<'a>(&self, mut wanted: impl Iterator<Item = &'a str>) -> bool {
+        for segment in self.0.split('.') {
+            match wanted.next() {
+                Some(_) if segment == "**" => return true,
+                Some(next) if segment == "*" || segment == next => {}
+                _ => return false,
+            }
+        }
+        wanted.next().is_none()
+    }
+}
+
+impl FromStr for Slug {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        if text.len() > limits::NAME_BYTES {
+            return Err(Problem::new(format!("a permission is longer than {} bytes", limits::NAME_BYTES)));
+        }
+        let name = canonical(text);
+        let mut segments = name.split('.').rev();
+        let last_fits = segments.next().is_some_and(|last| is_word(last) || last == "*" || last == "**");
+        if last_fits && segments.all(|segment| is_word(segment) || segment == "*") {
+            return Ok(Self(name.into()));
+        }
+        Err(Problem::new(format!("`{text}` is not a permission name"))
+            .help("join words with dots and no spaces; `*` is one whole word, and `**` comes last"))
+    }
+}
+
+impl TryFrom<String> for Slug {
+    type Error = Problem;
+
+    fn try_from(text: String) -> Result<Self, Problem> {
+        text.parse()
+    }
+}
+
+impl From<Slug> for String {
+    fn from(slug: Slug) -> Self {
+        slug.0.into()
+    }
+}
+
+impl fmt::Display for Slug {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,220 @@
+//! Everything that one organization's decisions depend on, at one moment.
+
+use std::sync::Arc;
+
+use crate::facts::Record;
+use crate::graph::Graph;
+use crate::permissions::{PERMISSION, Permissions};
+use crate::policy::{PolicyIndex, Rule};
+use crate::{Agent, Fact, Model, Origin, Policy, Problem, Settings, Slug, Subject, Tuple, User, canonical};
+
+/// Whose snapshot it is. Policies read these as `subject.orgId` and `subject.tenantId`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Organization {
+    /// The name in URLs and policy files.
+    pub slug: Arc<str>,
+    /// The number that its store gave it.
+    pub number: i64,
+}
+
+impl Organization {
+    /// The slug of an organization that nobody named.
+    pub const DEFAULT: &str = "default";
+
+    /// Checks that a slug is safe in a URL and reads only one way.
+    pub fn check_slug(slug: &str) -> Result<(), Problem> {
+        let plain = slug.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+        if plain && (1..=63).contains(&slug.len()) && !slug.starts_with('-') {
+            return Ok(());
+        }
+        Err(Problem::new(format!("`{slug}` is not an organization's name"))
+            .help("use up to 63 lower-case letters, digits, `-` and `_`"))
+    }
+}
+
+impl Default for Organization {
+    fn default() -> Self {
+        Self { slug: Self::DEFAULT.into(), number: 1 }
+    }
+}
+
+/// One organization's model, tuples, agents, users, roles and policies.
+///
+/// A snapshot never changes, so questions take no lock. [`Snapshot::edit`] makes the next one, which
+/// shares all that it does not change. The default is empty and denies everything.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    organization: Organization,
+    pub(crate) graph: Graph,
+    pub(crate) permissions: Permissions,
+    pub(crate) roles: imbl::OrdMap<String, Arc<[Slug]>>,
+    pub(crate) rules: imbl::OrdMap<String, Arc<Rule>>,
+    pub(crate) index: Arc<PolicyIndex>,
+    settings: Settings,
+    origin: Option<Arc<Origin>>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self::new(Organization::default())
+    }
+}
+
+impl Snapshot {
+    /// An empty snapshot.
+    pub fn new(organization: Organization) -> Self {
+        let (graph, permissions, roles, rules, index, settings) = Default::default();
+        Self { organization, graph, permissions, roles, rules, index, settings, origin: None }.edit().finish()
+    }
+
+    /// Starts the next snapshot. This one stays as it is.
+    pub fn edit(&self) -> Editor {
+        Editor { next: self.clone(), rules_changed: false }
+    }
+
+    /// This snapshot with more tuples, for one request. They add to the stored ones and hide none.
+    ///
+    /// Tuples grant access, so take them only from a caller who could write them.
+    pub fn with_tuples(&self, tuples: &[Tuple]) -> Result<Self, Problem> {
+        let mut editor = self.edit();
+        for (at, tuple) in tuples.iter().enumerate() {
+            self.model().check_tuple(tuple).map_err(|problem| problem.within(at))?;
+            editor.next.graph.add(tuple);
+            editor.note_permission(tuple);
+        }
+        Ok(editor.finish())
+    }
+
+    /// Whose it is.
+    pub fn organization(&self) -> &Organization {
+        &self.organization
+    }
+
+    /// The model in force.
+    pub fn model(&self) -> &Model {
+        self.graph.model()
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    /// The policy file in force.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_deref()
+    }
+
+    /// A registered agent.
+    pub fn agent(&self, id: &str) -> Option<&Agent> {
+        if let Some(Record::Agent(agent)) = self.record(Subject::Agent(id)) { Some(agent) } else { None }
+    }
+
+    /// A registered user.
+    pub fn user(&self, id: &str) -> Option<&User> {
+        if let Some(Record::User(user)) = self.record(Subject::User(id)) { Some(user) } else { None }
+    }
+
+    fn record(&self, subject: Subject<'_>) -> Option<&Record> {
+        self.graph.node(subject.kind(), subject.id())?.record.as_deref()
+    }
+
+    /// Whether this user administers the organization.
+    pub fn is_admin(&self, user: &str) -> bool {
+        user == User::ADMIN || self.user(user).is_some_and(|user| user.admin)
+    }
+
+    /// The policies, by name.
+    pub fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.rules.values().map(|rule| &rule.policy)
+    }
+
+    /// Every tuple, in no fixed order.
+    pub fn tuples(&self) -> impl Iterator<Item = Tuple> {
+        self.graph.tuples()
+    }
+}
+
+/// A snapshot in the making.
+#[derive(Debug)]
+#[must_use]
+pub struct Editor {
+    next: Snapshot,
+    rules_changed: bool,
+}
+
+impl Editor {
+    /// Adds a fact, or replaces the one about the same thing.
+    ///
+    /// A tuple is not checked against the model here, since stored tuples outlive models. Check new
+    /// ones with [`Model::check_tuple`].
+    pub fn put(&mut self, fact: Fact) -> Result<(), Problem> {
+        let next = &mut self.next;
+        match fact {
+            Fact::Model(model) => next.graph.set_model(model),
+            Fact::Tuple(tuple) => {
+                next.graph.put(&tuple);
+                self.note_permission(&tuple);
+            }
+            Fact::Agent(agent) => {
+                agent.check()?;
+                next.graph.set_record(Subject::AGENT, &agent.id.clone(), Some(Record::Agent(agent)));
+            }
+            Fact::User(user) => {
+                user.check()?;
+                next.graph.set_record(Subject::USER, &user.id.clone(), Some(Record::User(user)));
+            }
+            // Kept under the canonical type, or `Record` would find no attributes for a deny to read.
+            Fact::Resource(resource) => {
+                resource.check()?;
+                let (kind, id) = (canonical(&resource.kind).into_owned(), resource.id.clone());
+                next.graph.set_record(&kind, &id, Some(Record::Resource(resource)));
+            }
+            Fact::Role(role) => _ = next.roles.insert(role.name, role.permissions.into()),
+            Fact::Policy(policy) => {
+                next.rules.insert(policy.name.clone(), Rule::compile(*policy)?);
+                self.rules_changed = true;
+            }
+            Fact::Settings(settings) => next.settings = settings,
+            Fact::Origin(origin) => next.origin = Some(Arc::new(origin)),
+        }
+        Ok(())
+    }
+
+    /// Removes whichever fact is about the same thing as this one.
+    pub fn remove(&mut self, fact: &Fact) {
+        let next = &mut self.next;
+        match fact {
+            Fact::Model(_) => next.graph.set_model(Model::default()),
+            Fact::Tuple(tuple) => {
+                next.graph.remove(tuple);
+                self.note_permission(tuple);
+            }
+            Fact::Agent(agent) => next.graph.set_record(Subject::AGENT, &agent.id, None),
+            Fact::User(user) => next.graph.set_record(Subject::USER, &user.id, None),
+            Fact::Resource(resource) => next.graph.set_record(&canonical(&resource.kind), &resource.id, None),
+            Fact::Role(role) => _ = next.roles.remove(&role.name),
+            Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
+            Fact::Settings(_) => next.settings = Settings::default(),
+            Fact::Origin(_) => next.origin = None,
+        }
+    }
+
+    fn note_permission(&mut self, tuple: &Tuple) {
+        if tuple.object().kind() == PERMISSION {
+            let id = tuple.object().id();
+            self.next
+                .permissions
+                .set(id, self.next.graph.node(PERMISSION, id).is_some_and(|node| node.has_tuples()));
+        }
+    }
+
+    /// The finished snapshot.
+    pub fn finish(mut self) -> Snapshot {
+        self.next.graph.prepare();
+        if self.rules_changed {
+            self.next.index = Arc::new(PolicyIndex::new(self.next.rules.values()));
+        }
+        self.next
+    }
+}
