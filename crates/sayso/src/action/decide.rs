@@ -1,0 +1,134 @@
+//! Asking the policy about an action, and weighing its votes.
+
+use sayso_policy::Subject;
+use serde::Serialize;
+
+use super::step::Step;
+use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Vote};
+use crate::clock::after;
+use crate::evaluate::{APPROVAL_REQUIRED, EvaluationId};
+use crate::ruling::RulingKind;
+use crate::{Code, Error, Question, Requirement, Result, Ruling, limits};
+
+/// The permission of those who approve when a policy names no approvers.
+const APPROVE: &str = "actions.approve";
+
+impl Step<'_> {
+    /// The policy's present ruling. It is not asked about an action that can no longer run.
+    pub(super) async fn ruling(&self) -> Result<Ruling> {
+        if let Some(rejection) = &self.progress.rejection {
+            return Ok(Ruling::refusal(Code::Rejected, Some(&rejection.reason)));
+        }
+        match self.lapse() {
+            Some(lapse) => Ok(Ruling::refusal(lapse.code(), Some(&lapse.to_string()))),
+            None => self.ask_policy().await,
+        }
+    }
+
+    pub(super) async fn ask_policy(&self) -> Result<Ruling> {
+        let snapshot = &self.state.snapshot;
+        // A suspension holds whatever the policy is.
+        if snapshot.standing(Subject::Agent(&self.action.actor.agent_id))
+            == Err(sayso_policy::Denial::Suspended)
+        {
+            return Ok(Ruling::suspended());
+        }
+        let connection = self.progress.peer.as_ref().map(|peer| peer.connection());
+        let approval = self.progress.approval.as_ref().filter(|approval| approval.approved_until > self.now);
+        let question = Question { action: &self.action, approval, now: self.now, connection, snapshot };
+        let ruling = self.caller.node.policy.decide(&question).await;
+        ruling.map_err(|cause| Error::unavailable("the policy could not be asked", cause))
+    }
+
+    /// Whether this user's vote counts towards a requirement, as things are now.
+    pub(super) fn is_eligible(&self, user: &str, approvers: &[sayso_policy::SubjectRef]) -> bool {
+        let snapshot = &self.state.snapshot;
+        let named = match approvers {
+            [] => snapshot.has_permission(Subject::User(user), APPROVE, self.now),
+            sets => sets.iter().any(|set| snapshot.includes_user(set, user, self.now)),
+        };
+        named || snapshot.is_admin(user) && snapshot.standing(Subject::User(user)).is_ok()
+    }
+
+    /// The votes that have not run out.
+    pub(super) fn live_votes(&self) -> impl Iterator<Item = &Vote> {
+        self.progress.votes.iter().filter(|vote| vote.until.is_none_or(|until| until > self.now))
+    }
+
+    pub(super) fn is_met(&self, requirement: &Requirement) -> bool {
+        let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, &requirement.approvers));
+        counted.count() >= requirement.quorum.max(1) as usize
+    }
+
+    /// What a ruling means for this action, given its verdict.
+    pub(super) fn decision(&self, ruling: &Ruling) -> Decision {
+        let deny = |reason: &str, message: Option<&str>| DecisionKind::Deny {
+            reason: reason.into(),
+            message: message.map(Into::into),
+            requestable: false,
+            prerequisites: Vec::new(),
+        };
+        let kind = match &ruling.kind {
+            RulingKind::Deny { reason, message } => deny(reason, message.as_deref()),
+            _ if ruling.expires_at.is_some_and(|expiry| expiry <= self.now) => deny("decision_expired", None),
+            RulingKind::Allow => DecisionKind::Allow,
+            RulingKind::Ask(all) if self.progress.approval.is_some() => {
+                match all.iter().all(|one| self.is_met(one)) {
+                    true => DecisionKind::Allow,
+                    false => {
+                        deny("approval_insufficient", Some("those who approved no longer satisfy the policy"))
+                    }
+                }
+            }
+            RulingKind::Ask(all) => DecisionKind::Deny {
+                reason: APPROVAL_REQUIRED.into(),
+                message: all.first().map(|first| first.title.clone()),
+                requestable: true,
+                prerequisites: (1..).zip(all).map(prerequisite).collect(),
+            },
+        };
+        let metadata = (!ruling.rules.is_empty()).then(|| DecisionMetadata { rules: ruling.rules.clone() });
+        let decision_id = EvaluationId::new().to_string();
+        Decision { kind, decision_id, evaluated_at: self.now, expires_at: ruling.expires_at, metadata }
+    }
+
+    pub(super) fn differs(&self, decision: &Decision) -> bool {
+        self.progress.decision.as_ref().is_none_or(|last| last.kind != decision.kind)
+    }
+
+    /// Makes a decision the action's latest, and audits it. One that says the same as the last
+    /// needs no write to the action, so repeats do not race one another.
+    pub(super) fn adopt(&mut self, decision: Decision) {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Decided<'a> {
+            agent_id: &'a str,
+            #[serde(flatten)]
+            decision: &'a Decision,
+        }
+        let agent_id = self.action.actor.agent_id.clone();
+        self.record("action.decided", Decided { agent_id: &agent_id, decision: &decision });
+        self.changed |= self.differs(&decision);
+        if decision.is_requestable() {
+            self.progress.waits_until.get_or_insert(after(self.now, limits::WAIT));
+        }
+        self.progress.decision = Some(decision);
+    }
+
+    /// Asks the policy, and adopts the decision. Gives whether it is an allow.
+    pub(super) async fn decide(&mut self) -> Result<bool> {
+        let decision = self.decision(&self.ruling().await?);
+        let allowed = decision.is_allow();
+        self.adopt(decision);
+        Ok(allowed)
+    }
+}
+
+fn prerequisite((number, requirement): (u32, &Requirement)) -> Prerequisite {
+    Prerequisite {
+        kind: "approval".into(),
+        prerequisite_id: format!("approval-{number}"),
+        title: requirement.title.clone(),
+        quorum: requirement.quorum,
+    }
+}

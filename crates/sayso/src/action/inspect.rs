@@ -1,0 +1,220 @@
+//! Reading actions: one, the list, and the inbox of those that wait for a person.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sayso_policy::Subject;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::step::{Step, Transition, Which, unknown_action};
+use super::{ActionState, Status};
+use crate::caller::{Scope, forbidden};
+use crate::store::{ActionQuery, ActionRow};
+use crate::{Caller, Error, Result, limits};
+
+/// A waiter looks again this often, since a change of rules or the clock also ends a wait.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+/// Which part of a list of actions to give.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListOptions {
+    /// Only this agent's actions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// Only actions with this status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    /// The `next` of the page before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The most to give: 1 to 100, which is the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+}
+
+/// One page of a list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing<T> {
+    /// The items.
+    pub data: Vec<T>,
+    /// Where the next page starts. Absent on the last page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
+
+/// Something that waits for a person's verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    /// What to approve or reject.
+    pub id: String,
+    /// `action`.
+    pub kind: String,
+    /// The action's id.
+    pub action_id: String,
+    /// The action, and the votes so far.
+    #[serde(flatten)]
+    pub state: ActionState,
+}
+
+impl Caller {
+    /// Where an action stands. For its actor, its approvers and admins.
+    ///
+    /// The policy is asked again about one that is pending or ready, so the status is the present one.
+    pub async fn inspect(&self, action_id: &str) -> Result<ActionState> {
+        self.step(Which::Action(action_id), &Inspect).await
+    }
+
+    /// As [`Caller::inspect`], once the action is no longer pending or `patience` has run out.
+    pub async fn wait(&self, action_id: &str, patience: Duration) -> Result<ActionState> {
+        let deadline = Instant::now() + patience.min(limits::WAIT);
+        let mut changes = self.node.waiters.subscribe(self.org.number, action_id);
+        loop {
+            let state = self.inspect(action_id).await?;
+            if state.status != Status::Pending || Instant::now() >= deadline {
+                return Ok(state);
+            }
+            _ = tokio::time::timeout_at(deadline.min(Instant::now() + LOOK_AGAIN), changes.next()).await;
+        }
+    }
+
+    /// Actions, newest first: all for an admin, and its own for an agent. Each has its last stored decision.
+    pub async fn actions(&self, options: &ListOptions) -> Result<Listing<ActionState>> {
+        let state = self.org.state();
+        self.admit(&state, Scope::Read)?;
+        let agent = match (self.subject(), options.agent.as_deref()) {
+            (_, agent) if self.is_admin(&state) => agent,
+            (Subject::Agent(own), agent) if agent.is_none_or(|agent| agent == own) => Some(own),
+            _ => return Err(forbidden("only an admin lists the actions of others")),
+        };
+        if agent.is_some_and(|agent| agent.contains(char::is_control)) {
+            return Err(Error::invalid("`agent` holds a control character"));
+        }
+        let mut page = Pager::new(options, (0, i64::MAX))?;
+        while page.is_open() {
+            let query = ActionQuery::Before { sequence: page.position.1, agent: agent.map(Into::into) };
+            for row in page.read(self, query).await? {
+                let step = Step::stored(self, Arc::clone(&state), &row)?;
+                page.offer(&row, options.matches(&step).then(|| step.view()).transpose()?);
+            }
+        }
+        Ok(page.listing)
+    }
+
+    /// What waits for the caller's vote, the first to expire first.
+    pub async fn approvals(&self, options: &ListOptions) -> Result<Listing<Waiting>> {
+        let state = self.org.state();
+        self.admit(&state, Scope::Approve)?;
+        let mut page = Pager::new(options, (self.now(), i64::MAX))?;
+        let Subject::User(user) = self.subject() else { return Ok(page.listing) };
+        while page.is_open() {
+            let (until, sequence) = page.position;
+            for row in page.read(self, ActionQuery::Waiting { until, sequence }).await? {
+                let mut step = Step::stored(self, Arc::clone(&state), &row)?;
+                let ruling = step.ruling().await?;
+                step.progress.decision = Some(step.decision(&ruling));
+                let asked = step.status() == Status::Pending
+                    && step.is_approver(user, &ruling)
+                    && !step.has_voted(user);
+                let waiting =
+                    (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
+                        Waiting {
+                            id: state.id().into(),
+                            kind: "action".into(),
+                            action_id: state.id().into(),
+                            state,
+                        }
+                    });
+                page.offer(&row, waiting);
+            }
+        }
+        Ok(page.listing)
+    }
+}
+
+impl ListOptions {
+    fn matches(&self, step: &Step<'_>) -> bool {
+        self.status.is_none_or(|status| status == step.status())
+            && self.agent.as_ref().is_none_or(|agent| *agent == step.action.actor.agent_id)
+    }
+}
+
+/// Fills a page from rows of which only some are wanted.
+struct Pager<T> {
+    listing: Listing<T>,
+    limit: usize,
+    /// The end of the wait, and the sequence, of the last row passed.
+    position: (i64, i64),
+    exhausted: bool,
+}
+
+impl<T> Pager<T> {
+    fn new(options: &ListOptions, start: (i64, i64)) -> Result<Self> {
+        let limit = options.limit.unwrap_or(limits::RECORDS_PER_PAGE);
+        if !(1..=limits::RECORDS_PER_PAGE).contains(&limit) {
+            return Err(Error::invalid(format!("`limit` is 1 to {}", limits::RECORDS_PER_PAGE)));
+        }
+        let parse = |text: &str| {
+            text.split_once('.').and_then(|(until, sequence)| until.parse().ok().zip(sequence.parse().ok()))
+        };
+        let position = options.after.as_deref().map_or(Some(start), parse);
+        let position =
+            position.ok_or_else(|| Error::invalid("`after` is not the `next` of an earlier page"))?;
+        Ok(Self { listing: Listing { data: Vec::new(), next: None }, limit, position, exhausted: false })
+    }
+
+    fn is_open(&self) -> bool {
+        !self.exhausted && self.listing.next.is_none()
+    }
+
+    async fn read(&mut self, caller: &Caller, query: ActionQuery) -> Result<Vec<ActionRow>> {
+        let at_once = (self.limit + 1).max(32);
+        let rows = caller.node.store.actions(caller.org.number, query, at_once).await?;
+        self.exhausted = rows.len() < at_once;
+        Ok(rows)
+    }
+
+    fn offer(&mut self, row: &ActionRow, wanted: Option<T>) {
+        if wanted.is_some() && self.listing.data.len() == self.limit {
+            self.listing.next.get_or_insert_with(|| format!("{}.{}", self.position.0, self.position.1));
+        } else {
+            self.listing.data.extend(wanted);
+            self.position = (row.waits_until.unwrap_or_default(), row.sequence);
+        }
+    }
+}
+
+struct Inspect;
+
+impl Transition for Inspect {
+    type Output = ActionState;
+    const SCOPE: Scope = Scope::Read;
+
+    async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
+        if !step.may_read().await? {
+            return Err(unknown_action());
+        }
+        if matches!(step.status(), Status::Pending | Status::Ready) {
+            let decision = step.decision(&step.ruling().await?);
+            if step.differs(&decision) {
+                step.adopt(decision);
+            }
+        }
+        step.view()
+    }
+}
+
+impl Step<'_> {
+    async fn may_read(&self) -> Result<bool> {
+        let Subject::User(user) = self.caller.subject() else { return Ok(self.is_actor()) };
+        let took_part = self.progress.votes.iter().any(|vote| vote.by == user)
+            || self.progress.rejection.as_ref().is_some_and(|rejection| rejection.rejected_by == user);
+        if took_part || self.caller.is_admin(&self.state) {
+            return Ok(true);
+        }
+        // An action that never asked for approval has no approvers.
+        Ok(self.progress.waits_until.is_some() && self.is_approver(user, &self.ask_policy().await?))
+    }
+}

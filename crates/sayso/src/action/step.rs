@@ -1,0 +1,300 @@
+//! One step of an action: read it, apply a transition, commit against what was read.
+//!
+//! If another step or a change of rules got there first, the commit fails and the step starts
+//! again. So of racing callers one wins, and the others see what it did.
+
+use std::sync::Arc;
+
+use sayso_policy::Subject;
+use serde::{Deserialize, Serialize};
+
+use super::request::input_digest;
+use super::{
+    Action, ActionState, Approval, Decision, Lease, Receipt, ReceiptStatus, Rejection, Started, Status, Vote,
+};
+use crate::caller::{Peer, Scope};
+use crate::state::State;
+use crate::state::rows::encode;
+use crate::store::{
+    ActionBase, ActionKey, ActionRow, ActionWrite, Commit, Committed, Lines, StoreError, Write,
+};
+use crate::{Caller, Code, Error, Millis, Result, limits};
+
+/// What an operation does to an action. It may be run more than once, and only the last run counts.
+pub(super) trait Transition: Sync {
+    type Output: Send;
+    const SCOPE: Scope;
+
+    /// What it changed or recorded is committed even if it then refuses.
+    fn run(&self, step: &mut Step<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Which action a step is about.
+#[derive(Clone, Copy)]
+pub(super) enum Which<'a> {
+    Action(&'a str),
+    Lease(&'a str),
+    /// This one, which is created unless its idempotency key has been used.
+    Requested(&'a Action),
+}
+
+/// All that changes of an action. This is a storage format: a released field never changes its meaning.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Progress {
+    pub(super) binding_digest: String,
+    /// `None` only until a new action's first decision.
+    pub(super) decision: Option<Decision>,
+    /// Set when it first needs approval, and never moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) waits_until: Option<Millis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) votes: Vec<Vote>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) approval: Option<Approval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rejection: Option<Rejection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) lease: Option<Lease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) started: Option<Started>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) receipt: Option<Receipt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) peer: Option<Peer>,
+}
+
+pub(super) struct Step<'a> {
+    pub(super) caller: &'a Caller,
+    pub(super) state: Arc<State>,
+    pub(super) now: Millis,
+    pub(super) action: Action,
+    pub(super) progress: Progress,
+    /// The sequence and version read. `None` for a new action.
+    pub(super) stored: Option<(i64, i64)>,
+    /// Whether `progress` must be written.
+    pub(super) changed: bool,
+    pub(super) new_lease: Option<String>,
+    audit: Lines,
+}
+
+impl Caller {
+    pub(super) async fn step<T: Transition>(&self, on: Which<'_>, transition: &T) -> Result<T::Output> {
+        let (node, org) = (&self.node, &self.org);
+        let mut _turn = None;
+        loop {
+            let mut step = self.begin(on, T::SCOPE).await?;
+            let outcome = transition.run(&mut step).await;
+            if step.audit.is_empty() {
+                return outcome;
+            }
+            let (changed, revision) = (step.changed, step.state.revision);
+            match node.commit(step.commit()?).await? {
+                Committed::Done => {
+                    if changed {
+                        node.waiters.wake(org.number, &step.action.action_id);
+                    }
+                    return outcome;
+                }
+                Committed::Conflict => {}
+                Committed::Stale => {
+                    // Holding changes off until this step is done, or a stream of them could starve it.
+                    _turn = None;
+                    let gate = org.gate.write().await;
+                    if org.current.load().revision == revision {
+                        node.catch_up(org, &gate).await?;
+                    }
+                    _turn = Some(gate.downgrade());
+                }
+            }
+        }
+    }
+
+    pub(super) async fn begin(&self, on: Which<'_>, scope: Scope) -> Result<Step<'_>> {
+        self.admit(&self.org.current.load(), scope)?;
+        let is_id = |id: &&str| {
+            id.len() <= 80 && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        };
+        let key = match on {
+            Which::Action(id) => Some(id).filter(is_id).map(|id| ActionKey::Action(id.into())),
+            Which::Lease(id) => Some(id).filter(is_id).map(|id| ActionKey::Lease(id.into())),
+            Which::Requested(new) => {
+                new.request.idempotency_key.as_ref().map(|_| ActionKey::Action(new.action_id.clone()))
+            }
+        };
+        let row = match key {
+            Some(key) => self.node.store.action(self.org.number, key).await?,
+            None => None,
+        };
+        // Read after the row, so that it is as fresh as it can be. The caller must pass in this very state.
+        let state = self.org.state();
+        self.admit(&state, scope)?;
+        match (row, on) {
+            (Some(row), _) => Step::stored(self, state, &row),
+            (None, Which::Requested(new)) => {
+                let peer = self.peer.as_deref().cloned();
+                let progress =
+                    Progress { binding_digest: new.binding_digest()?, peer, ..Progress::default() };
+                Ok(Step::new(self, state, new.clone(), progress, None))
+            }
+            (None, Which::Action(_)) => Err(unknown_action()),
+            (None, Which::Lease(_)) => Err(Error::new(Code::UnknownLease, "no lease has that id")),
+        }
+    }
+}
+
+pub(super) fn unknown_action() -> Error {
+    Error::new(Code::UnknownAction, "no action that this caller may read has that id")
+}
+
+impl<'a> Step<'a> {
+    fn new(
+        caller: &'a Caller,
+        state: Arc<State>,
+        action: Action,
+        progress: Progress,
+        stored: Option<(i64, i64)>,
+    ) -> Self {
+        let (now, audit) = (caller.now(), Lines::default());
+        Self { caller, state, now, action, progress, stored, changed: false, new_lease: None, audit }
+    }
+
+    pub(super) fn stored(caller: &'a Caller, state: Arc<State>, row: &ActionRow) -> Result<Self> {
+        // The parser's own message might quote the input.
+        let damaged =
+            |_| StoreError::Failed(format!("the stored action number {} cannot be read", row.sequence));
+        let action = serde_json::from_str(&row.action).map_err(damaged)?;
+        let progress = serde_json::from_str(&row.progress).map_err(damaged)?;
+        Ok(Self::new(caller, state, action, progress, Some((row.sequence, row.version))))
+    }
+
+    /// Adds an audit entry to the step's commit. A step with none commits nothing.
+    pub(super) fn record(&mut self, event: &str, context: impl Serialize) {
+        self.audit.push(self.now, event, self.caller.subject(), ("action", &self.action.action_id), context);
+    }
+
+    fn commit(&mut self) -> Result<Commit> {
+        let write = self.changed.then(|| self.write()).transpose()?.map(Write::Action);
+        let audit = std::mem::take(&mut self.audit);
+        Ok(Commit { org: self.caller.org.number, revision: Some(self.state.revision), write, audit })
+    }
+
+    fn write(&mut self) -> Result<ActionWrite> {
+        let base = match self.stored {
+            Some((sequence, version)) => ActionBase::Stored { sequence, version },
+            None => {
+                let (id, agent) = (self.action.action_id.clone(), self.action.actor.agent_id.clone());
+                let action = encode(&self.action)?;
+                if action.len() > limits::ACTION_BYTES {
+                    return Err(Error::invalid(format!(
+                        "the action is larger than {} bytes",
+                        limits::ACTION_BYTES
+                    )));
+                }
+                ActionBase::New { id, agent, action }
+            }
+        };
+        Ok(ActionWrite {
+            base,
+            progress: encode(&self.progress)?,
+            waits_until: self.waits_until(),
+            new_lease: self.new_lease.take(),
+        })
+    }
+
+    pub(super) fn is_actor(&self) -> bool {
+        self.caller.subject() == Subject::Agent(&self.action.actor.agent_id)
+    }
+
+    /// What ran out before the action could run, if anything did.
+    pub(super) fn lapse(&self) -> Option<Error> {
+        let passed = |time: Option<Millis>| time.is_some_and(|time| time <= self.now);
+        let progress = &self.progress;
+        let waiting =
+            progress.approval.is_none() && progress.decision.as_ref().is_some_and(|last| !last.is_allow());
+        if passed(self.action.request.expires_at) {
+            Some(Error::new(Code::ActionExpired, "the action has expired"))
+        } else if waiting && passed(progress.waits_until) {
+            Some(Error::new(
+                Code::ActionExpired,
+                "the action waited too long for a verdict; request it again",
+            ))
+        } else if passed(progress.approval.as_ref().map(|approval| approval.approved_until)) {
+            Some(Error::new(Code::ApprovalExpired, "the approval has expired; request the action again"))
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let Progress { receipt, started, rejection, decision, .. } = &self.progress;
+        match (receipt.as_ref().map(|receipt| receipt.status), started, decision) {
+            (Some(ReceiptStatus::Succeeded), ..) => Status::Succeeded,
+            (Some(ReceiptStatus::Failed), ..) => Status::Failed,
+            (None, Some(started), _) if started.deadline <= self.now => Status::Unknown,
+            (None, Some(_), _) => Status::Running,
+            _ if rejection.is_some() => Status::Rejected,
+            _ if self.lapse().is_some() => Status::Expired,
+            (.., Some(decision)) if decision.is_allow() => Status::Ready,
+            (.., Some(decision)) if decision.is_requestable() => Status::Pending,
+            _ => Status::Denied,
+        }
+    }
+
+    fn waits_until(&self) -> Option<Millis> {
+        let until = self.progress.waits_until.filter(|_| self.status() == Status::Pending)?;
+        Some(self.action.request.expires_at.map_or(until, |expiry| expiry.min(until)))
+    }
+
+    /// Digests the stored action again, and checks that everything is bound to just that.
+    pub(super) fn check_binding(&self) -> Result<()> {
+        let Progress { binding_digest, approval, lease, .. } = &self.progress;
+        let bound = [
+            approval.as_ref().map(|approval| &approval.binding_digest),
+            lease.as_ref().map(|lease| &lease.binding_digest),
+        ];
+        let intact = input_digest(self.action.request.input.as_ref())
+            .is_ok_and(|digest| digest == self.action.input_digest)
+            && self.action.binding_digest()? == *binding_digest
+            && bound.into_iter().flatten().all(|digest| digest == binding_digest);
+        intact.then_some(()).ok_or_else(|| {
+            Error::new(Code::BindingMismatch, "the stored action is not the one that was requested")
+        })
+    }
+
+    /// The action as the caller may see it.
+    pub(super) fn view(&self) -> Result<ActionState> {
+        let progress = &self.progress;
+        let mut decision =
+            progress.decision.clone().ok_or_else(|| StoreError::failed("a stored action has no decision"))?;
+        decision.metadata.take_if(|_| !self.caller.is_admin(&self.state));
+        Ok(ActionState {
+            status: self.status(),
+            action: self.action.clone(),
+            binding_digest: progress.binding_digest.clone(),
+            decision,
+            waits_until: self.waits_until(),
+            votes: progress.votes.clone(),
+            approval: progress.approval.clone(),
+            rejection: progress.rejection.clone(),
+            lease: progress.lease.clone(),
+            started: progress.started.clone(),
+            receipt: progress.receipt.clone(),
+        })
+    }
+
+    /// A refusal that tells where the action stands.
+    pub(super) fn refuse(&self, error: Error) -> Error {
+        match self.view() {
+            Ok(state) => error.with_state(state),
+            Err(_) => error,
+        }
+    }
+
+    pub(super) fn already_executed(&self) -> Error {
+        self.refuse(Error::new(
+            Code::AlreadyExecuted,
+            "the action has already been let run, and runs only once",
+        ))
+    }
+}

@@ -1,0 +1,139 @@
+//! Requesting an action, starting one in a single step, and simulating one.
+
+use sayso_policy::Subject;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::run::check_executor;
+use super::step::{Step, Transition, Which};
+use super::{Action, ActionRequest, ActionState, Actor, Decision, Status};
+use crate::caller::{Scope, forbidden};
+use crate::{Caller, Code, Error, Result};
+
+/// What a request would come to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Simulation {
+    /// With an idempotency key, it has the id that the real one has or would have.
+    pub action: Action,
+    /// What the policy says now.
+    pub decision: Decision,
+    /// With an idempotency key, that of the real action.
+    pub binding_digest: String,
+    /// Whether [`Caller::start`] would let it run now.
+    pub would_execute: bool,
+    /// Always true.
+    pub dry_run: bool,
+}
+
+impl Caller {
+    /// Asks to take an action. For agents. A deny is a result, and the action is stored either way.
+    ///
+    /// A repeat of an idempotency key gives the first action, as it stands now.
+    pub async fn request(&self, request: ActionRequest) -> Result<ActionState> {
+        let action = self.new_action(request)?;
+        self.step(Which::Requested(&action), &Submit(&action)).await
+    }
+
+    /// Requests an action and, if it is allowed, leases and consumes it in the same commit.
+    ///
+    /// The effect may run if, and only if, the result has a `lease`. Call it again with the same
+    /// idempotency key once a pending action is approved.
+    pub async fn start(&self, request: ActionRequest, executor: &str) -> Result<ActionState> {
+        check_executor(executor)?;
+        let action = self.new_action(request)?;
+        self.step(Which::Requested(&action), &Start { action: &action, executor }).await
+    }
+
+    /// Makes every check of [`Caller::start`], and stores and records nothing.
+    pub async fn simulate(&self, request: ActionRequest) -> Result<Simulation> {
+        let action = self.new_action(request)?.simulated()?;
+        let mut step = self.begin(Which::Requested(&action), Scope::Request).await?;
+        let would_execute = match (Start { action: &action, executor: "simulation" }).run(&mut step).await {
+            Ok(started) => started.lease.is_some(),
+            Err(error) if matches!(error.code(), Code::AlreadyExecuted | Code::LeaseOutstanding) => false,
+            Err(error) => return Err(error),
+        };
+        let ActionState { action, decision, binding_digest, .. } = step.view()?;
+        Ok(Simulation { action, decision, binding_digest, would_execute, dry_run: true })
+    }
+
+    fn new_action(&self, request: ActionRequest) -> Result<Action> {
+        self.admit(&self.org.current.load(), Scope::Request)?;
+        let Subject::Agent(agent) = self.subject() else {
+            return Err(forbidden(format!(
+                "actions are requested by agents, and `{}` is a user",
+                self.subject()
+            )));
+        };
+        if request.delegation_id.is_some() {
+            return Err(Error::new(Code::UnknownDelegation, "no delegation grant has that id"));
+        }
+        Action::new(Actor { agent_id: agent.into(), ..Actor::default() }, request, self.now())
+    }
+}
+
+impl Step<'_> {
+    /// Records a new action or recognizes a repeat, and decides it unless it has already run.
+    async fn submit(&mut self, asked: &Action) -> Result<()> {
+        if self.stored.is_none() {
+            let (request, resource) = (&asked.request, &asked.request.resource);
+            let context = json!({
+                "action": request.action,
+                "resource": {"type": resource.kind, "id": resource.id},
+                "effects": request.effects,
+                "spend": request.spend,
+                "inputDigest": asked.input_digest,
+                "bindingDigest": self.progress.binding_digest,
+            });
+            self.record("action.requested", context);
+        } else if asked.binding_digest()? != self.progress.binding_digest {
+            let message = "the idempotency key was already used for a different request";
+            return Err(Error::new(Code::IdempotencyConflict, message));
+        } else {
+            self.check_binding()?;
+        }
+        if self.progress.started.is_none() {
+            self.decide().await?;
+        }
+        Ok(())
+    }
+}
+
+struct Submit<'a>(&'a Action);
+
+impl Transition for Submit<'_> {
+    type Output = ActionState;
+    const SCOPE: Scope = Scope::Request;
+
+    async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
+        step.submit(self.0).await?;
+        // Only the call that consumed is given a lease, so that none is mistaken for leave to run.
+        Ok(ActionState { lease: None, ..step.view()? })
+    }
+}
+
+struct Start<'a> {
+    action: &'a Action,
+    executor: &'a str,
+}
+
+impl Transition for Start<'_> {
+    type Output = ActionState;
+    const SCOPE: Scope = Scope::Execute;
+
+    async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
+        step.caller.admit(&step.state, Scope::Request)?;
+        step.submit(self.action).await?;
+        if step.progress.started.is_some() {
+            return Err(step.already_executed());
+        }
+        if step.status() != Status::Ready {
+            return Ok(ActionState { lease: None, ..step.view()? });
+        }
+        step.check_no_live_lease()?;
+        step.issue_lease();
+        step.mark_started(self.executor);
+        step.view()
+    }
+}

@@ -1,0 +1,160 @@
+//! Applying and exporting the policy file.
+//!
+//! The file owns what it declares. An apply adds what is new, removes what the file no longer
+//! declares, and leaves alone what the API wrote.
+
+use sayso_policy::{Document, Fact, Model};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::caller::Scope;
+use crate::change::{Plan, Planner};
+use crate::error::first_few;
+use crate::state::rows::{self, Stored};
+use crate::state::{Scan, State, blocking};
+use crate::store::{Change, FactRow, Revision};
+use crate::{Caller, Code, Error, Result};
+
+/// What an apply changed, or would change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Applied {
+    /// The revision now in force.
+    pub revision: Revision,
+    /// What is new.
+    pub added: Tally,
+    /// What was there, and is now different or now the file's.
+    pub changed: Tally,
+    /// What the file no longer declares.
+    pub removed: Tally,
+}
+
+/// How many facts, and which.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// How many.
+    pub count: usize,
+    /// The first hundred, such as `policy large-refunds`.
+    pub first: Vec<String>,
+}
+
+impl Tally {
+    fn note(&mut self, row: &FactRow) {
+        const LISTED: usize = 100;
+        // A line that moved changes no rule.
+        if row.key != rows::ORIGIN {
+            self.count += 1;
+            self.first.extend((self.count <= LISTED).then(|| row.key.clone()));
+        }
+    }
+}
+
+impl Caller {
+    /// Replaces the organization's policy file, all or nothing. For admins.
+    ///
+    /// When it returns, every decision sees the change. Applying the same file again changes nothing.
+    pub async fn apply(&self, document: Document) -> Result<Applied> {
+        let (revision, applied) = self.change(self.declared(document).await?).await?;
+        Ok(Applied { revision, ..applied })
+    }
+
+    /// Checks a policy file and reports what [`Caller::apply`] would change. For admins.
+    pub async fn preview(&self, document: Document) -> Result<Applied> {
+        let declared = self.declared(document).await?;
+        let _no_change_meanwhile = self.org.gate.read().await;
+        Ok(declared.plan(self, &self.org.state()).await?.output)
+    }
+
+    /// The organization's rules as one policy file, with the tuples that the API wrote. For admins.
+    pub async fn export(&self) -> Result<Document> {
+        let state = self.org.state();
+        self.admit(&state, Scope::Admin)?;
+        blocking(move || Ok::<_, Error>(state.snapshot.to_document())).await
+    }
+
+    async fn declared(&self, document: Document) -> Result<Declared> {
+        self.require_admin()?;
+        let own = self.organization().slug;
+        if let Some(other) = document.org.as_ref().filter(|named| ***named != *own) {
+            let message =
+                format!("the file is for the organization `{other}`, and this caller belongs to `{own}`");
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        blocking(move || -> Result<_> {
+            let file = document.origin.as_ref().map(|origin| origin.file.clone()).unwrap_or_default();
+            let (mut model, mut rows) = (Model::default(), Vec::new());
+            for fact in document.into_facts()? {
+                rows.push(FactRow::of_fact(&fact, true)?);
+                if let Fact::Model(declared) = fact {
+                    model = declared;
+                }
+            }
+            rows.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            rows.dedup();
+            Ok(Declared { file, model, rows })
+        })
+        .await
+    }
+}
+
+struct Declared {
+    file: String,
+    model: Model,
+    /// In the order of their keys.
+    rows: Vec<FactRow>,
+}
+
+impl Planner for Declared {
+    type Output = Applied;
+
+    async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Applied>> {
+        let new_model = self.model.text() != state.snapshot.model().text();
+        let (mut changes, mut stranded) = (Vec::new(), Vec::new());
+        let mut applied = Applied { revision: state.revision, ..Applied::default() };
+        let (mut declared, mut scan) =
+            (self.rows.iter().peekable(), Scan::new(&*caller.node.store, caller.org.number));
+        let mut put = |changes: &mut Vec<Change>, row: &FactRow, was_stored: bool| {
+            if was_stored { &mut applied.changed } else { &mut applied.added }.note(row);
+            changes.push(Change::Put(row.clone()));
+        };
+        while let Some(page) = scan.next().await? {
+            for stored in page {
+                while let Some(new) = declared.next_if(|row| row.key < stored.key) {
+                    put(&mut changes, new, false);
+                }
+                match declared.next_if(|row| row.key == stored.key) {
+                    Some(same) if *same == stored => {}
+                    Some(different) => put(&mut changes, different, true),
+                    None if stored.from_file => {
+                        applied.removed.note(&stored);
+                        changes.push(Change::Remove(stored));
+                    }
+                    None if new_model => {
+                        if let Stored::Fact(Fact::Tuple(tuple)) = stored.read()? {
+                            stranded.extend(
+                                self.model.check_tuple(&tuple).is_err().then(|| format!("`{tuple}`")),
+                            );
+                        }
+                    }
+                    None => {}
+                }
+            }
+        }
+        declared.for_each(|new| put(&mut changes, new, false));
+        if !stranded.is_empty() {
+            // Ignoring them would be silent, and an ignored ban grants access.
+            let message = format!(
+                "the model would strand stored tuples; delete them first: {}",
+                first_few(&stranded, ", ")
+            );
+            return Err(Error::new(Code::StrandedTuples, message));
+        }
+        let context = json!({"added": applied.added, "changed": applied.changed, "removed": applied.removed});
+        Ok(Plan {
+            changes,
+            output: applied,
+            event: "policy.applied",
+            target: ("file", self.file.clone()),
+            context,
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! Delivery of audit entries to the host, after they are committed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sayso_policy::Organization;
+use tokio::task::JoinHandle;
+
+use super::read::BLOCKS;
+use super::{AuditEntry, Queue};
+use crate::store::{AuditQuery, Store};
+use crate::{BoxError, Result};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Receives audit entries as events.
+///
+/// A sink follows the committed log, so one that is slow or failing changes no action. It gets each
+/// organization's entries in order, starting with those written after it was attached.
+#[async_trait]
+pub trait EventSink: Send + Sync + 'static {
+    /// Takes one entry. After an error, the same entry is offered again.
+    async fn deliver(&self, organization: &Organization, entry: &AuditEntry) -> Result<(), BoxError>;
+}
+
+pub(crate) async fn follow(
+    store: Arc<dyn Store>,
+    queue: &Queue,
+    sink: Box<dyn EventSink>,
+) -> Result<JoinHandle<()>> {
+    let (mut delivered, mut grown) = (BTreeMap::new(), queue.grown.subscribe());
+    for (organization, _) in store.organizations().await? {
+        let newest = store.audit(organization.number, AuditQuery::Before(i64::MAX), 1).await?;
+        delivered.extend(newest.first().map(|block| (organization.number, block.last)));
+    }
+    Ok(tokio::spawn(async move {
+        while grown.changed().await.is_ok() {
+            while let Err(error) = deliver_new(&*store, &*sink, &mut delivered).await {
+                tracing::warn!(
+                    error = &*error as &dyn std::error::Error,
+                    "an event could not be delivered yet"
+                );
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }))
+}
+
+async fn deliver_new(
+    store: &dyn Store,
+    sink: &dyn EventSink,
+    delivered: &mut BTreeMap<i64, i64>,
+) -> Result<(), BoxError> {
+    for (organization, _) in store.organizations().await? {
+        let last = delivered.entry(organization.number).or_default();
+        loop {
+            let blocks = store.audit(organization.number, AuditQuery::After(*last), BLOCKS).await?;
+            for block in &blocks {
+                let done = *last;
+                for entry in block.entries()?.iter().filter(|entry| entry.id > done) {
+                    sink.deliver(&organization, entry).await?;
+                    *last = entry.id;
+                }
+            }
+            if blocks.len() < BLOCKS {
+                break;
+            }
+        }
+    }
+    Ok(())
+}

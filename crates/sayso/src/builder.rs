@@ -1,0 +1,139 @@
+//! Putting a [`Sayso`] together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sayso_policy::Organization;
+
+use crate::audit::{self, Queue};
+use crate::node::Node;
+use crate::store::{Sqlite, Store};
+use crate::{Clock, Code, Error, EventSink, Policy, Result, Rules, Sayso, SystemClock, limits};
+
+/// The parts of a [`Sayso`]. Each has a default.
+#[must_use]
+pub struct Builder {
+    store: Option<Arc<dyn Store>>,
+    policy: Box<dyn Policy>,
+    clock: Box<dyn Clock>,
+    sinks: Vec<Box<dyn EventSink>>,
+    organization: Option<String>,
+    rename: bool,
+    lease_lifetime: Duration,
+    running_time: Duration,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            store: None,
+            policy: Box::new(Rules),
+            clock: Box::new(SystemClock),
+            sinks: Vec::new(),
+            organization: None,
+            rename: false,
+            lease_lifetime: limits::LEASE,
+            running_time: limits::RUNNING,
+        }
+    }
+}
+
+impl Builder {
+    /// Where state is kept. By default it is in memory, and gone with the process.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// What decides actions. By default it is [`Rules`], which deny everything until some are applied.
+    pub fn policy(self, policy: impl Policy) -> Self {
+        Self { policy: Box::new(policy), ..self }
+    }
+
+    /// What tells the time.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    /// Adds a receiver of events.
+    pub fn sink(mut self, sink: impl EventSink) -> Self {
+        self.sinks.push(Box::new(sink));
+        self
+    }
+
+    /// Names the store's first organization. A store whose first has another name is refused.
+    pub fn organization(self, slug: &str) -> Self {
+        Self { organization: Some(slug.into()), ..self }
+    }
+
+    /// Gives the store's first organization this name, whatever name it had.
+    pub fn rename_organization(self, slug: &str) -> Self {
+        Self { rename: true, ..self.organization(slug) }
+    }
+
+    /// How long a lease may wait to be consumed. One minute by default.
+    pub fn lease_lifetime(self, lease_lifetime: Duration) -> Self {
+        Self { lease_lifetime, ..self }
+    }
+
+    /// How long a consumed action with no receipt reads as running, and not as unknown. 15 minutes by default.
+    pub fn running_time(self, running_time: Duration) -> Self {
+        Self { running_time, ..self }
+    }
+
+    /// Opens the store and reads its rules into memory. It needs a Tokio runtime.
+    pub async fn build(self) -> Result<Sayso> {
+        let store = match self.store {
+            Some(store) => store,
+            None => Arc::new(Sqlite::in_memory()?),
+        };
+        let first = first_organization(&*store, self.organization.as_deref(), self.rename).await?;
+        let (waiters, orgs, token_homes, adding_orgs, tasks) = Default::default();
+        let Self { clock, policy, lease_lifetime, running_time, .. } = self;
+        let audit = Queue::start(Arc::clone(&store));
+        let mut node = Node {
+            store,
+            clock,
+            policy,
+            lease_lifetime,
+            running_time,
+            audit,
+            waiters,
+            orgs,
+            token_homes,
+            adding_orgs,
+            tasks,
+        };
+        for sink in self.sinks {
+            node.tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
+        }
+        node.refresh().await?;
+        let org = node.orgs.load().get(&first.number).cloned().ok_or_else(lost)?;
+        Ok(Sayso { node: Arc::new(node), org })
+    }
+}
+
+async fn first_organization(store: &dyn Store, wanted: Option<&str>, rename: bool) -> Result<Organization> {
+    wanted.map(Organization::check_slug).transpose()?;
+    let mut all = store.organizations().await?;
+    if all.is_empty() {
+        store.create_organization(wanted.unwrap_or(Organization::DEFAULT)).await?;
+        all = store.organizations().await?;
+    }
+    let (first, _) = all.first().ok_or_else(lost)?;
+    match wanted.filter(|wanted| **wanted != *first.slug) {
+        None => {}
+        Some(wanted) if rename && all.iter().all(|(other, _)| *other.slug != *wanted) => {
+            store.rename_organization(first.number, wanted).await?;
+        }
+        Some(wanted) => {
+            let message =
+                format!("the stored data belongs to the organization `{}`, not `{wanted}`", first.slug);
+            return Err(Error::new(Code::AlreadyExists, message));
+        }
+    }
+    Ok(first.clone())
+}
+
+fn lost() -> Error {
+    Error::new(Code::Unavailable, "the store lost an organization that it had just reported")
+}

@@ -1,0 +1,204 @@
+//! Who is calling, and what that lets them do.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use sayso_policy::{Connection, Denial, Organization, Subject};
+use serde::{Deserialize, Serialize};
+
+use crate::node::Node;
+use crate::state::{Org, State};
+use crate::token::StoredToken;
+use crate::{Code, Error, Millis, Result, Sayso, limits};
+
+/// An agent or a user of one organization. Its methods are all that can be done with sayso.
+///
+/// Each method checks the caller's standing again, so a caller outlives no revocation.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) node: Arc<Node>,
+    pub(crate) org: Arc<Org>,
+    identity: Identity,
+    pub(crate) peer: Option<Box<Peer>>,
+}
+
+#[derive(Clone)]
+enum Identity {
+    /// The host says so.
+    Agent(Arc<str>),
+    User(Arc<str>),
+    Token(Arc<StoredToken>),
+}
+
+/// A class of operations. A token with scopes is limited to those that they cover.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Evaluate,
+    /// Searching about others.
+    Check,
+    Request,
+    Execute,
+    Approve,
+    Read,
+    Admin,
+}
+
+impl Scope {
+    /// The scopes of which a token needs one. `admin` covers every class.
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Evaluate => &[],
+            Self::Check => &["authz.check"],
+            Self::Request => &["actions.request"],
+            Self::Execute => &["actions.execute"],
+            Self::Approve => &["actions.approve"],
+            Self::Read => &["actions.read", "actions.request", "actions.execute", "actions.approve"],
+            Self::Admin => &["admin"],
+        }
+    }
+}
+
+/// What a server saw of the request that created an action. Every later decision reads the same.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Peer {
+    ip: IpAddr,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    user_agent: Option<String>,
+    method: String,
+    path: String,
+}
+
+impl Peer {
+    pub(crate) fn connection(&self) -> Connection<'_> {
+        Connection {
+            ip: self.ip,
+            user_agent: self.user_agent.as_deref(),
+            method: &self.method,
+            path: &self.path,
+        }
+    }
+}
+
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Caller({} of {})", self.subject(), self.organization().slug)
+    }
+}
+
+impl Caller {
+    pub(crate) fn vouched(sayso: &Sayso, subject: Subject<'_>) -> Self {
+        let identity = match subject {
+            Subject::Agent(id) => Identity::Agent(id.into()),
+            Subject::User(id) => Identity::User(id.into()),
+        };
+        Self { node: Arc::clone(&sayso.node), org: Arc::clone(&sayso.org), identity, peer: None }
+    }
+
+    pub(crate) fn of_token(node: Arc<Node>, org: Arc<Org>, token: Arc<StoredToken>) -> Self {
+        Self { node, org, identity: Identity::Token(token), peer: None }
+    }
+
+    /// Who it is.
+    pub fn subject(&self) -> Subject<'_> {
+        match &self.identity {
+            Identity::Agent(id) => Subject::Agent(id),
+            Identity::User(id) => Subject::User(id),
+            Identity::Token(token) => token.info.holder(),
+        }
+    }
+
+    /// The organization that it belongs to.
+    pub fn organization(&self) -> Organization {
+        self.org.current.load().snapshot.organization().clone()
+    }
+
+    /// The same caller, seen over this connection. Policies on its actions read it in `context`.
+    #[must_use]
+    pub fn over(self, Connection { ip, user_agent, method, path }: Connection<'_>) -> Self {
+        let peer =
+            Peer { ip, user_agent: user_agent.map(Into::into), method: method.into(), path: path.into() };
+        Self { peer: Some(Box::new(peer)), ..self }
+    }
+
+    /// Fails unless the caller administers its organization. A door asks before it reads a large body.
+    pub fn require_admin(&self) -> Result<()> {
+        self.admit(&self.org.current.load(), Scope::Admin)
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        self.node.clock.now()
+    }
+
+    /// Checks that, in this state, the caller may do things of this class at all.
+    pub(crate) fn admit(&self, state: &State, scope: Scope) -> Result<()> {
+        let subject = self.subject();
+        let standing = state.snapshot.standing(subject);
+        match &self.identity {
+            Identity::Token(token) => {
+                let live =
+                    state.tokens.get(&token.digest).is_some_and(|token| token.info.is_live(|| self.now()));
+                if !live || standing == Err(Denial::UnknownSubject) {
+                    return Err(crate::token::invalid());
+                }
+            }
+            Identity::Agent(id) | Identity::User(id) => {
+                if id.is_empty() || id.len() > limits::ID_BYTES || id.contains(char::is_control) {
+                    return Err(Error::invalid(
+                        "the caller's id is empty, too long or holds a control character",
+                    ));
+                }
+            }
+        }
+        match (standing, subject, scope) {
+            // Its actions are denied by the decision, and it can still report on one that has run.
+            (Err(Denial::Suspended), Subject::Agent(_), Scope::Request | Scope::Execute | Scope::Read) => {}
+            (Err(Denial::Suspended), Subject::Agent(_), _) => {
+                return Err(Error::new(Code::AgentDisabled, format!("`{subject}` is suspended")));
+            }
+            (Err(Denial::Suspended), Subject::User(_), _) => {
+                return Err(forbidden(format!("`{subject}` is suspended")));
+            }
+            _ => {}
+        }
+        let entitled = match scope {
+            Scope::Admin => self.is_admin_user(state),
+            Scope::Check => {
+                self.is_admin_user(state) || state.snapshot.has_permission(subject, "authz.check", self.now())
+            }
+            _ => true,
+        };
+        match scope.names().first() {
+            Some(_) if !entitled && scope == Scope::Admin => {
+                Err(forbidden(format!("this needs an admin, and `{subject}` is not one")))
+            }
+            Some(name) if !entitled => {
+                Err(forbidden(format!("this needs the permission `{name}`, which `{subject}` lacks")))
+            }
+            Some(name) if !self.has_scope(scope) => {
+                Err(forbidden(format!("this needs the scope `{name}`, which the token lacks")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn is_admin_user(&self, state: &State) -> bool {
+        matches!(self.subject(), Subject::User(id) if state.snapshot.is_admin(id))
+    }
+
+    /// Whether an admitted caller may see what is for admins only, such as the names of policies.
+    pub(crate) fn is_admin(&self, state: &State) -> bool {
+        self.is_admin_user(state) && self.has_scope(Scope::Admin)
+    }
+
+    fn has_scope(&self, scope: Scope) -> bool {
+        let Identity::Token(token) = &self.identity else { return true };
+        let (held, mut enough) = (&token.info.scopes, scope.names().iter().chain(Scope::Admin.names()));
+        held.is_empty() || enough.any(|name| held.iter().any(|held| held.covers(name)))
+    }
+}
+
+pub(crate) fn forbidden(message: impl Into<std::borrow::Cow<'static, str>>) -> Error {
+    Error::new(Code::Forbidden, message)
+}

@@ -1,0 +1,87 @@
+//! The one way that facts change: plan on a revision, commit against it, publish, and only then return.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::caller::Scope;
+use crate::state::{State, blocking, rows};
+use crate::store::{Change, Commit, Committed, Lines, Revision, Write};
+use crate::{Caller, Result};
+
+/// A larger change is left out of the change log; other nodes load everything again instead.
+const LOGGED_CHANGES: usize = 100_000;
+/// A smaller change is applied in place, which is quicker than handing it to another thread.
+const QUICK_CHANGES: usize = 64;
+
+/// Works out the changes that an admin's request makes to one state. It may be asked more than once.
+pub(crate) trait Planner: Send + Sync + 'static {
+    type Output: Send + 'static;
+
+    fn plan(&self, caller: &Caller, state: &State)
+    -> impl Future<Output = Result<Plan<Self::Output>>> + Send;
+}
+
+pub(crate) struct Plan<T> {
+    pub(crate) changes: Vec<Change>,
+    pub(crate) output: T,
+    /// For the audit entry.
+    pub(crate) event: &'static str,
+    pub(crate) target: (&'static str, String),
+    pub(crate) context: Value,
+}
+
+impl Caller {
+    /// Gives the revision that has the change, which is the present one if there was nothing to change.
+    pub(crate) async fn change<P: Planner>(&self, planner: P) -> Result<(Revision, P::Output)> {
+        // In a task of its own: a caller who hung up between the commit and the publication would
+        // leave a revocation stored and not in force.
+        let caller = self.clone();
+        tokio::spawn(async move { caller.change_to_the_end(&planner).await }).await?
+    }
+
+    async fn change_to_the_end<P: Planner>(&self, planner: &P) -> Result<(Revision, P::Output)> {
+        let (node, org) = (&self.node, &self.org);
+        let gate = org.gate.write().await;
+        loop {
+            let state = org.state();
+            self.admit(&state, Scope::Admin)?;
+            let Plan { changes, output, event, target, context } = planner.plan(self, &state).await?;
+            let mut commit = Commit {
+                org: org.number,
+                revision: Some(state.revision),
+                write: None,
+                audit: Lines::default(),
+            };
+            let mut next = None;
+            if !changes.is_empty() {
+                let (write, state) = prepare(Arc::clone(&state), changes).await?;
+                commit.audit.push(self.now(), event, self.subject(), (target.0, &target.1), context);
+                (commit.write, next) = (Some(write), Some(state));
+            }
+            // Even with nothing to change, the store must confirm that the plan read its latest revision.
+            match node.commit(commit).await {
+                Ok(Committed::Done) => {
+                    next.into_iter().for_each(|next| node.publish(org, next, &gate));
+                    return Ok((org.current.load().revision, output));
+                }
+                Ok(Committed::Stale | Committed::Conflict) => node.catch_up(org, &gate).await?,
+                Err(error) => {
+                    // The commit may have been applied all the same.
+                    _ = node.catch_up(org, &gate).await;
+                    return Err(error);
+                }
+            }
+        }
+    }
+}
+
+async fn prepare(state: Arc<State>, changes: Vec<Change>) -> Result<(Write, State)> {
+    let quick = changes.len() <= QUICK_CHANGES;
+    let work = move || -> Result<_> {
+        let next = state.after(&changes)?;
+        let log = (changes.len() <= LOGGED_CHANGES).then(|| rows::encode(&changes)).transpose()?;
+        Ok((Write::Facts { changes, log }, next))
+    };
+    if quick { work() } else { blocking(work).await }
+}

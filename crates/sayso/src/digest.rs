@@ -1,0 +1,48 @@
+//! Digests of JSON values: SHA-256 over the canonical form of RFC 8785, in lower-case hex.
+
+use sayso_policy::json;
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+/// The canonical text of a value. One that another reader could take for a different value is refused.
+pub fn canonical(value: &Value) -> Result<String> {
+    json::check(value).map_err(not_json)?;
+    serde_json_canonicalizer::to_string(value).map_err(not_json)
+}
+
+/// The digest of a value's [`canonical`] text.
+pub fn of(value: &Value) -> Result<String> {
+    canonical(value).map(|text| of_bytes(text.as_bytes()))
+}
+
+/// The digest of no result at all, which differs from that of `null`.
+pub fn of_nothing() -> String {
+    of_bytes(&[])
+}
+
+/// For a record whose numbers and nesting were already checked.
+pub(crate) fn of_checked(record: &impl Serialize) -> Result<String> {
+    serde_json_canonicalizer::to_vec(record).map(|bytes| of_bytes(&bytes)).map_err(not_json)
+}
+
+/// `None` for a value that JSON cannot hold exactly.
+pub(crate) fn of_any(value: &impl Serialize) -> Option<String> {
+    json::check(&serde_json::to_value(value).ok()?).ok()?;
+    // From the value itself: on the way into a `Value`, NaN has become `null`.
+    of_checked(value).ok()
+}
+
+pub(crate) fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn of_bytes(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+pub(crate) fn not_json(error: serde_json::Error) -> Error {
+    Error::invalid(error.to_string())
+}

@@ -1,0 +1,167 @@
+//! Why an operation was refused. A deny is a decision, and is not one of these.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use sayso_policy::{Doubt, Problem, Unanswered};
+use serde::{Deserialize, Serialize};
+
+use crate::ActionState;
+use crate::store::StoreError;
+
+/// The result of an operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refusal: a stable code for programs, and one line for people.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    code: Code,
+    message: Cow<'static, str>,
+    state: Option<Box<ActionState>>,
+    #[source]
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+/// What kind of refusal it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The input is malformed, or past a limit.
+    InvalidRequest,
+    /// The token is unknown, revoked or expired, or its subject is gone.
+    InvalidToken,
+    /// The caller may not do this.
+    Forbidden,
+    /// The calling agent is suspended.
+    AgentDisabled,
+    /// An agent tried to decide on its own action.
+    SelfApproval,
+    /// No such organization, subject or token.
+    NotFound,
+    /// The name is taken.
+    AlreadyExists,
+    /// The policy file declares it, so only the file can change it.
+    OwnedByFile,
+    /// The new model would not admit tuples that are stored.
+    StrandedTuples,
+    /// No such action, or none that the caller may read.
+    UnknownAction,
+    /// No such lease.
+    UnknownLease,
+    /// No such delegation grant.
+    UnknownDelegation,
+    /// The idempotency key was used for a different request.
+    IdempotencyConflict,
+    /// The policy, asked again, does not allow the action.
+    Denied,
+    /// A person rejected the action.
+    Rejected,
+    /// The action already has its verdict.
+    AlreadyDecided,
+    /// The action is denied outright or needs no approval.
+    NotRequestable,
+    /// The action's own time, or its wait for a verdict, ran out.
+    ActionExpired,
+    /// The approval's time ran out.
+    ApprovalExpired,
+    /// The lease's time ran out.
+    LeaseExpired,
+    /// The action has a live lease.
+    LeaseOutstanding,
+    /// This lease was already consumed.
+    LeaseConsumed,
+    /// This lease was never consumed, so nothing can have run.
+    LeaseNotConsumed,
+    /// The action has run, or is running.
+    AlreadyExecuted,
+    /// The action has a different receipt.
+    AlreadyCompleted,
+    /// What would run is not what was requested and approved.
+    BindingMismatch,
+    /// The store or the policy failed. The caller may try again.
+    Unavailable,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Error {
+    /// A refusal with this code.
+    pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { code, message: message.into(), state: None, source: None }
+    }
+
+    pub(crate) fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(Code::InvalidRequest, message)
+    }
+
+    /// The cause is for the operator's log, and stays out of the message.
+    pub(crate) fn unavailable(
+        what: &'static str,
+        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        Self { source: Some(cause.into()), ..Self::new(Code::Unavailable, what) }
+    }
+
+    pub(crate) fn with_state(self, state: ActionState) -> Self {
+        Self { state: Some(Box::new(state)), ..self }
+    }
+
+    /// What kind of refusal it is.
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    /// Where the action stands, when that is what refused the operation.
+    pub fn state(&self) -> Option<&ActionState> {
+        self.state.as_deref()
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::invalid(problem.to_string())
+    }
+}
+
+impl From<Vec<Problem>> for Error {
+    fn from(problems: Vec<Problem>) -> Self {
+        Self::invalid(first_few(&problems, "\n"))
+    }
+}
+
+impl From<Doubt> for Error {
+    fn from(doubt: Doubt) -> Self {
+        Self::invalid(doubt.to_string())
+    }
+}
+
+impl From<Unanswered> for Error {
+    fn from(unanswered: Unanswered) -> Self {
+        Self::invalid(unanswered.to_string())
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable("the store failed", error)
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::unavailable("the operation was interrupted", error)
+    }
+}
+
+/// The first items of a list that may be long, and a count of the rest.
+pub(crate) fn first_few(items: &[impl fmt::Display], separator: &str) -> String {
+    const SHOWN: usize = 20;
+    let rest = items.len().checked_sub(SHOWN + 1).map(|rest| format!("and {} more", rest + 1));
+    items.iter().take(SHOWN).map(ToString::to_string).chain(rest).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,156 @@
+//! The policy file as it is written. Its JSON Schema is generated from these types and comments.
+
+use std::collections::BTreeMap;
+
+use sayso_policy::{Agent, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json};
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+
+use crate::Check;
+
+/// A sayso policy file. Every key is optional, and an OpenFGA store file is one.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "sayso policy file")]
+pub(super) struct Written {
+    /// For editors.
+    #[serde(rename = "$schema")]
+    pub(super) _schema: Option<String>,
+    /// A title, for the file's readers.
+    #[serde(rename = "name")]
+    pub(super) _name: Option<String>,
+    /// The organization that the file is for. Applying it to another is refused.
+    pub(super) org: Option<String>,
+    /// A model in OpenFGA's language. With none, any type and relation may be used.
+    pub(super) model: Option<String>,
+    /// A file with the model: `.fga`, `.json`, or an `fga.mod` that lists modules.
+    pub(super) model_file: Option<String>,
+    /// Relationships.
+    pub(super) tuples: Vec<Tuple>,
+    /// A file of more tuples: `.txt`, `.csv`, `.json`, `.jsonl` or `.yaml`.
+    pub(super) tuple_file: Option<String>,
+    /// Several such files.
+    pub(super) tuple_files: Vec<String>,
+    /// Agents. One that is not listed is denied everything.
+    pub(super) agents: Vec<Agent>,
+    /// People.
+    pub(super) users: Vec<User>,
+    /// Each role's permissions, as `<type>.<action>`.
+    pub(super) roles: BTreeMap<String, Vec<Slug>>,
+    /// Resources' attributes.
+    pub(super) resources: Vec<Resource>,
+    /// Allow, deny and approval policies.
+    pub(super) policies: Vec<Policy>,
+    /// The organization's settings.
+    pub(super) settings: Settings,
+    /// Run by `sayso test`.
+    pub(super) tests: Vec<Test>,
+    #[serde(deserialize_with = "is_present")]
+    #[schemars(skip)]
+    pub(super) limits: bool,
+    #[serde(deserialize_with = "is_present")]
+    #[schemars(skip)]
+    pub(super) servers: bool,
+}
+
+fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(deserializer).map(|_| true)
+}
+
+/// Cases that share some extra tuples.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Test {
+    /// Shown in reports.
+    pub(super) name: String,
+    /// For the test's readers.
+    #[serde(rename = "description")]
+    pub(super) _description: Option<String>,
+    /// Tuples that count in this test only.
+    pub(super) tuples: Vec<Tuple>,
+    /// A file of more of them.
+    pub(super) tuple_file: Option<String>,
+    /// Several such files.
+    pub(super) tuple_files: Vec<String>,
+    /// Whole decisions: relations, roles and policies. Each needs `expect`.
+    pub(super) decide: Vec<Check>,
+    /// Relations alone.
+    pub(super) check: Vec<CheckCase>,
+    /// The objects that a subject holds a relation on.
+    pub(super) list_objects: Vec<ObjectsCase>,
+    /// The subjects that hold a relation on an object.
+    pub(super) list_users: Vec<UsersCase>,
+}
+
+/// Whether subjects hold relations on objects.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct CheckCase {
+    /// The subject.
+    pub(super) user: Option<SubjectRef>,
+    /// Or several, each checked.
+    pub(super) users: Vec<SubjectRef>,
+    /// The object.
+    pub(super) object: Option<ObjectRef>,
+    /// Or several, each checked.
+    pub(super) objects: Vec<ObjectRef>,
+    /// Parameters for the model's conditions.
+    #[serde(deserialize_with = "json::optional_object")]
+    pub(super) context: Option<json::Object>,
+    /// Whether each relation holds.
+    pub(super) assertions: BTreeMap<String, bool>,
+}
+
+/// The objects of one type that a subject holds relations on.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ObjectsCase {
+    /// The subject.
+    pub(super) user: SubjectRef,
+    /// The objects' type.
+    #[serde(rename = "type")]
+    pub(super) object_type: String,
+    /// Parameters for the model's conditions.
+    #[serde(default, deserialize_with = "json::optional_object")]
+    pub(super) context: Option<json::Object>,
+    /// All the objects for each relation, in any order.
+    pub(super) assertions: BTreeMap<String, Vec<ObjectRef>>,
+}
+
+/// The subjects that hold relations on one object.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct UsersCase {
+    /// The object.
+    pub(super) object: ObjectRef,
+    /// Which kinds of subject to list.
+    pub(super) user_filter: Vec<UserFilter>,
+    /// Parameters for the model's conditions.
+    #[serde(default, deserialize_with = "json::optional_object")]
+    pub(super) context: Option<json::Object>,
+    /// All the subjects for each relation, in any order.
+    pub(super) assertions: BTreeMap<String, Users>,
+}
+
+/// A kind of subject.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct UserFilter {
+    /// The subjects' type.
+    #[serde(rename = "type")]
+    pub(super) subject_type: String,
+    /// Lists usersets with this relation instead.
+    #[serde(default)]
+    pub(super) relation: Option<String>,
+}
+
+/// The expected subjects.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Users {
+    /// The holders, with `type:*` if everyone is one.
+    pub(super) users: Vec<SubjectRef>,
+    /// The exceptions to `type:*`. They are compared only if given.
+    pub(super) excluded_users: Option<Vec<SubjectRef>>,
+}

@@ -1,0 +1,79 @@
+//! Decides whether an agent may take this exact action now, asks a person when the rules say so,
+//! lets the action run at most once, and keeps a receipt.
+//!
+//! ```
+//! use sayso::{ActionRequest, Question, Ruling, Sayso, Status};
+//! use serde_json::json;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), sayso::BoxError> {
+//! let sayso = Sayso::in_memory(|asked: &Question| match asked.action.input()["amount"].as_u64() {
+//!     Some(..=5000) => Ruling::allow(),
+//!     _ => Ruling::ask("Large refunds need finance.", ["maria"]),
+//! })
+//! .await?;
+//! let agent = sayso.agent("support");
+//!
+//! let refund = ActionRequest::new("refund", "customer", "c1").input(json!({"amount": 12000}));
+//! let refund = agent.request(refund).await?;
+//! assert_eq!(refund.status, Status::Pending);
+//!
+//! sayso.user("maria").approve(refund.id()).await?;
+//!
+//! let pay = async |action: sayso::Action| Ok::<_, String>(format!("paid {}", action.input()["amount"]));
+//! assert_eq!(agent.execute(refund.id(), pay).await?.result?, "paid 12000");
+//! assert!(agent.execute(refund.id(), pay).await.is_err(), "an action runs only once");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! For rules in a file and state on disk, see [`Sayso::builder`], [`store::Sqlite`] and
+//! [`file::PolicyFile`].
+
+mod action;
+mod apply;
+mod audit;
+mod builder;
+mod caller;
+mod change;
+mod check;
+mod clock;
+pub mod digest;
+mod error;
+mod evaluate;
+pub mod file;
+pub mod limits;
+mod node;
+mod orgs;
+mod query;
+mod ruling;
+mod state;
+pub mod store;
+mod token;
+mod tuples;
+
+pub use async_trait::async_trait;
+pub use sayso_policy as policy;
+
+pub use crate::action::{
+    Action, ActionRequest, ActionState, Actor, Approval, Consume, Decision, DecisionKind, DecisionMetadata,
+    Executed, Lease, ListOptions, Listing, Money, Prerequisite, Receipt, ReceiptStatus, Rejection, Report,
+    Resource, Simulation, Started, Status, Terms, Vote, Waiting,
+};
+pub use crate::apply::{Applied, Tally};
+pub use crate::audit::{AuditEntry, AuditFilter, AuditPage, EventSink};
+pub use crate::builder::Builder;
+pub use crate::caller::Caller;
+pub use crate::check::{Check, Properties};
+pub use crate::clock::{Clock, Millis, SystemClock};
+pub use crate::error::{Code, Error, Result};
+pub use crate::evaluate::{Evaluation, EvaluationId, Evaluator, Refusal};
+pub use crate::node::Sayso;
+pub use crate::orgs::OrganizationInfo;
+pub use crate::query::Inquiry;
+pub use crate::ruling::{Policy, Question, Requirement, Rules, Ruling, dangerously_allow_all, deny_all};
+pub use crate::token::{NewToken, TokenInfo, TokenRequest};
+pub use crate::tuples::TupleChanges;
+
+/// Any error, as the host's own policies and sinks report it.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,38 @@
+//! The stated limits and lifetimes. `docs/limits.md` lists them for users.
+
+use std::time::Duration;
+
+pub use sayso_policy::limits::*;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// How long a lease may wait to be consumed, unless the builder says otherwise.
+pub const LEASE: Duration = MINUTE;
+/// How long after its consume an action with no receipt reads as `running`, and then as `unknown`.
+pub const RUNNING: Duration = MINUTE.saturating_mul(15);
+/// How long a request waits for a verdict.
+pub const WAIT: Duration = MINUTE.saturating_mul(24 * 60);
+/// How long an approval lasts unless the approver says otherwise.
+pub const APPROVAL: Duration = MINUTE.saturating_mul(15);
+/// How long an approval may last.
+pub const LONGEST_APPROVAL: Duration = MINUTE.saturating_mul(24 * 60);
+
+/// Bytes in a stored action: its input, context and all.
+pub const ACTION_BYTES: usize = 4 << 20;
+/// Effects of one action, and costs in one receipt.
+pub const LIST_ITEMS: usize = 64;
+/// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
+pub const TEXT_BYTES: usize = 4096;
+/// Tuples written and deleted in one call.
+pub const TUPLES_PER_WRITE: usize = 100_000;
+/// Actions, approvals or audit entries in one page.
+pub const RECORDS_PER_PAGE: usize = 100;
+/// Bytes in a policy, model or tuple file.
+pub const FILE_BYTES: u64 = 1 << 30;
+
+/// How long an evaluation's audit entry waits for others to share its commit.
+pub const AUDIT_DELAY: Duration = Duration::from_millis(50);
+/// Bytes of audit entries that may wait to be stored before evaluations slow down.
+pub const AUDIT_QUEUE_BYTES: usize = 8 << 20;
+/// How long an evaluation waits for room in that queue before it is refused.
+pub const AUDIT_PATIENCE: Duration = Duration::from_secs(10);

@@ -1,0 +1,84 @@
+//! Facts as stored rows, and back. This is a storage format: a released key or body never changes.
+
+use sayso_policy::{Fact, Model, ObjectRef, Tuple, canonical};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::store::{FactRow, StoreError};
+use crate::token::StoredToken;
+
+pub(crate) const MODEL: &str = "model";
+pub(crate) const ORIGIN: &str = "origin";
+
+/// What a row holds.
+pub(crate) enum Stored {
+    Fact(Fact),
+    Token(StoredToken),
+}
+
+impl FactRow {
+    pub(crate) fn of_fact(fact: &Fact, from_file: bool) -> Result<Self, StoreError> {
+        let (key, body) = match fact {
+            Fact::Tuple(tuple) => return Self::of_tuple(tuple, from_file),
+            Fact::Model(model) => (MODEL.into(), model.text().unwrap_or_default().into()),
+            Fact::Agent(agent) => (format!("agent {}", agent.id), encode(agent)?),
+            Fact::User(user) => (format!("user {}", user.id), encode(user)?),
+            Fact::Role(role) => (format!("role {}", role.name), encode(role)?),
+            Fact::Policy(policy) => (format!("policy {}", policy.name), encode(policy)?),
+            Fact::Resource(resource) => {
+                let name =
+                    ObjectRef::new(&canonical(&resource.kind), &resource.id).map_err(StoreError::failed)?;
+                (format!("resource {name}"), encode(resource)?)
+            }
+            Fact::Settings(settings) => ("settings".into(), encode(settings)?),
+            Fact::Origin(origin) => (ORIGIN.into(), encode(origin)?),
+        };
+        Ok(Self { key, body, from_file })
+    }
+
+    pub(crate) fn of_tuple(tuple: &Tuple, from_file: bool) -> Result<Self, StoreError> {
+        let body = tuple.condition().map(encode).transpose()?.unwrap_or_default();
+        Ok(Self { key: format!("tuple {tuple}"), body, from_file })
+    }
+
+    pub(crate) fn of_token(token: &StoredToken) -> Result<Self, StoreError> {
+        Ok(Self { key: format!("token {}", token.info.id), body: encode(token)?, from_file: false })
+    }
+
+    pub(crate) fn read(&self) -> Result<Stored, StoreError> {
+        let (kind, name) = self.key.split_once(' ').unwrap_or((&self.key, ""));
+        Ok(Stored::Fact(match kind {
+            "tuple" => {
+                let condition = (!self.body.is_empty()).then(|| self.decode()).transpose()?;
+                Fact::Tuple(
+                    name.parse::<Tuple>().map_err(|problem| self.damaged(problem))?.with_condition(condition),
+                )
+            }
+            MODEL => Fact::Model(
+                self.body.parse::<Model>().map_err(|problems| self.damaged(crate::Error::from(problems)))?,
+            ),
+            "agent" => Fact::Agent(self.decode()?),
+            "user" => Fact::User(self.decode()?),
+            "role" => Fact::Role(self.decode()?),
+            "policy" => Fact::Policy(self.decode()?),
+            "resource" => Fact::Resource(self.decode()?),
+            "settings" => Fact::Settings(self.decode()?),
+            ORIGIN => Fact::Origin(self.decode()?),
+            "token" => return self.decode().map(Stored::Token),
+            // Skipping it might skip a deny.
+            _ => return Err(self.damaged("its kind is unknown")),
+        }))
+    }
+
+    fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        serde_json::from_str(&self.body).map_err(|error| self.damaged(error))
+    }
+
+    pub(crate) fn damaged(&self, cause: impl std::fmt::Display) -> StoreError {
+        StoreError::Failed(format!("the stored `{}` cannot be read: {cause}", self.key))
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<String, StoreError> {
+    serde_json::to_string(value).map_err(StoreError::failed)
+}

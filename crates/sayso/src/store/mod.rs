@@ -1,0 +1,237 @@
+//! The storage layer. It keeps rows and makes one conditional write, and holds no rule.
+//!
+//! Every operation reads, decides in memory, and then sends one [`Commit`] that says what it
+//! assumed. The store applies all of the commit if that still holds and none of it otherwise, in
+//! which case the operation starts again. No transaction is open while a policy is asked, and a
+//! store is free to put many commits in one transaction.
+
+mod sqlite;
+
+use async_trait::async_trait;
+use sayso_policy::Organization;
+use serde::{Deserialize, Serialize};
+
+pub use self::sqlite::Sqlite;
+use crate::Millis;
+pub use crate::audit::{Block, Lines};
+
+/// Durable state. Every method but those about organizations is confined to the organization `org`.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Every organization with its revision, in the order of their creation.
+    async fn organizations(&self) -> Result<Vec<(Organization, Revision)>, StoreError>;
+
+    /// Creates an organization, unless its slug is taken.
+    async fn create_organization(&self, slug: &str) -> Result<(), StoreError>;
+
+    /// Gives an organization a slug that no other has.
+    async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError>;
+
+    /// Up to `limit` facts whose key follows `after`, in the byte order of their keys.
+    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError>;
+
+    /// Those of these facts that exist.
+    async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError>;
+
+    /// The present revision, and what is left of the change log past `after`, oldest first.
+    async fn changes(
+        &self,
+        org: i64,
+        after: Revision,
+    ) -> Result<(Revision, Vec<(Revision, String)>), StoreError>;
+
+    /// One action.
+    async fn action(&self, org: i64, key: ActionKey) -> Result<Option<ActionRow>, StoreError>;
+
+    /// Up to `limit` actions.
+    async fn actions(&self, org: i64, query: ActionQuery, limit: usize)
+    -> Result<Vec<ActionRow>, StoreError>;
+
+    /// Up to `limit` blocks of the audit log.
+    async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError>;
+
+    /// Applies all of `commit` or none. [`Committed::Done`] means that it is durable.
+    async fn commit(&self, commit: Commit) -> Result<Committed, StoreError>;
+
+    /// Finishes what was sent, and lets go of the store's files and connections.
+    async fn close(&self);
+}
+
+/// Counts the changes to an organization's facts, with no gaps.
+pub type Revision = i64;
+
+/// How many revisions the change log keeps. A reader that is further behind loads everything again.
+pub const LOGGED_REVISIONS: Revision = 4096;
+
+/// Something that bears on decisions: a tuple, an agent, a policy, a token.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FactRow {
+    /// Its kind and name, such as `agent support`.
+    pub key: String,
+    /// The rest of it. Empty when the key says all.
+    pub body: String,
+    /// Whether the policy file owns it.
+    pub from_file: bool,
+}
+
+/// A change to one fact.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// Stores it, in place of any with its key.
+    Put(FactRow),
+    /// Deletes it.
+    Remove(FactRow),
+}
+
+/// One action and all that has happened to it.
+#[derive(Clone, Debug)]
+pub struct ActionRow {
+    /// Grows with each new action.
+    pub sequence: i64,
+    /// Grows with each write to this action.
+    pub version: i64,
+    /// While it waits for a person, the time when it stops waiting.
+    pub waits_until: Option<Millis>,
+    /// JSON that never changes.
+    pub action: String,
+    /// JSON that each step replaces.
+    pub progress: String,
+}
+
+/// How to find one action.
+#[derive(Clone, Debug)]
+pub enum ActionKey {
+    /// By its own id.
+    Action(String),
+    /// By the id of any lease that it has had.
+    Lease(String),
+}
+
+/// Which actions to list.
+#[derive(Clone, Debug)]
+pub enum ActionQuery {
+    /// Newest first.
+    Before {
+        /// Only those with a lower sequence.
+        sequence: i64,
+        /// Only this agent's.
+        agent: Option<String>,
+    },
+    /// Those that wait for a person, in the order of this pair and past it.
+    Waiting {
+        /// When the wait ends.
+        until: Millis,
+        /// Breaks ties.
+        sequence: i64,
+    },
+}
+
+/// Which blocks of the audit log to read, by the id of their last entry.
+#[derive(Clone, Copy, Debug)]
+pub enum AuditQuery {
+    /// Those with a lower one, newest first.
+    Before(i64),
+    /// Those with a higher one, oldest first.
+    After(i64),
+}
+
+/// One atomic write, and what it assumed.
+#[derive(Debug)]
+pub struct Commit {
+    /// The organization's number.
+    pub org: i64,
+    /// The revision that was decided on. The commit must be ordered against any change to it.
+    pub revision: Option<Revision>,
+    /// The change of state, if there is one.
+    pub write: Option<Write>,
+    /// Appended to the audit log.
+    pub audit: Lines,
+}
+
+/// A change of state.
+#[derive(Debug)]
+pub enum Write {
+    /// Makes the next revision.
+    Facts {
+        /// At most one for each key.
+        changes: Vec<Change>,
+        /// The entry for the change log. `None` when it is too large to be worth replaying.
+        log: Option<String>,
+    },
+    /// Creates an action or moves it on.
+    Action(ActionWrite),
+}
+
+/// One step of an action.
+#[derive(Debug)]
+pub struct ActionWrite {
+    /// What the step found.
+    pub base: ActionBase,
+    /// The new [`ActionRow::progress`].
+    pub progress: String,
+    /// The new [`ActionRow::waits_until`].
+    pub waits_until: Option<Millis>,
+    /// A lease id by which the action is now found too.
+    pub new_lease: Option<String>,
+}
+
+/// What a step found, and so what must still be true for its write to apply.
+#[derive(Debug)]
+pub enum ActionBase {
+    /// No action has this id.
+    New {
+        /// The action's id.
+        id: String,
+        /// Its agent's id.
+        agent: String,
+        /// The [`ActionRow::action`].
+        action: String,
+    },
+    /// The action is at this version.
+    Stored {
+        /// The [`ActionRow::sequence`].
+        sequence: i64,
+        /// The [`ActionRow::version`].
+        version: i64,
+    },
+}
+
+/// What became of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Committed {
+    /// It is durable.
+    Done,
+    /// The organization is at another revision. Nothing was written.
+    Stale,
+    /// Another step reached the action first. Nothing was written.
+    Conflict,
+}
+
+/// A failure of the store, for its operator to mend.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// Another process has the data folder.
+    #[error("the data folder `{0}` is in use by another sayso; stop that one, or choose another folder")]
+    InUse(String),
+    /// A later release has migrated the data.
+    #[error("the data is in format {found}, and this sayso reads up to format {known}; upgrade sayso")]
+    Newer {
+        /// The data's format.
+        found: i64,
+        /// The latest format that this release knows.
+        known: i64,
+    },
+    /// Anything else. A commit that fails this way may still have been applied.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl StoreError {
+    /// A failure with this cause.
+    pub fn failed(cause: impl std::fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}

@@ -1,0 +1,262 @@
+//! The embedded store.
+//!
+//! One thread owns the connection. Whatever arrives while it syncs the disk is taken up together:
+//! first the reads, then all the commits in one transaction.
+
+mod open;
+mod write;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::mpsc;
+use std::{iter, thread};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OpenFlags, Params, Row, params};
+use sayso_policy::Organization;
+use tokio::sync::oneshot;
+
+use super::{
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Revision, Store,
+    StoreError,
+};
+
+/// The most jobs taken up at once.
+const GROUP: usize = 512;
+
+/// A store in one SQLite database, which needs no set-up.
+#[derive(Debug)]
+pub struct Sqlite {
+    jobs: mpsc::Sender<Job>,
+}
+
+enum Job {
+    Run(Box<dyn FnOnce(&Connection) + Send>),
+    Commit(Commit, oneshot::Sender<Result<Committed, StoreError>>),
+    Close(oneshot::Sender<()>),
+}
+
+impl Sqlite {
+    /// A store that is gone when it is dropped, for tests and development.
+    pub fn in_memory() -> Result<Self, StoreError> {
+        Self::start(Connection::open_in_memory()?, None)
+    }
+
+    /// Opens or creates the store in `folder`. One process at a time may have it.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let lock = open::claim(folder.as_ref())?;
+        Self::existing(folder.as_ref(), Some(lock))
+    }
+
+    /// Opens the store whether or not a server has it. That server would not notice a revocation
+    /// made here, so this is only for adding a token, which it looks for when it meets an unknown one.
+    pub(crate) fn beside_its_server(folder: &Path) -> Result<Self, StoreError> {
+        if !folder.join(open::DATABASE).exists() {
+            return Err(StoreError::Failed(format!("`{}` is not a sayso data folder", folder.display())));
+        }
+        Self::existing(folder, None)
+    }
+
+    fn existing(folder: &Path, lock: Option<File>) -> Result<Self, StoreError> {
+        let (file, flags) = (
+            folder.join(open::DATABASE),
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        );
+        let connection = Connection::open_with_flags(&file, flags).map_err(StoreError::from);
+        connection.and_then(|connection| Self::start(connection, lock)).map_err(|error| match error {
+            StoreError::Failed(cause) => {
+                StoreError::Failed(format!("cannot open `{}`: {cause}", file.display()))
+            }
+            other => other,
+        })
+    }
+
+    fn start(connection: Connection, lock: Option<File>) -> Result<Self, StoreError> {
+        let connection = open::prepare(connection)?;
+        let (jobs, queue) = mpsc::channel();
+        let worker = move || {
+            let closers = serve(connection, &queue);
+            drop(lock);
+            closers.into_iter().for_each(|closed| _ = closed.send(()));
+        };
+        thread::Builder::new().name("sayso-sqlite".into()).spawn(worker).map_err(StoreError::failed)?;
+        Ok(Self { jobs })
+    }
+
+    async fn send<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, StoreError> {
+        let (reply, replied) = oneshot::channel();
+        _ = self.jobs.send(job(reply));
+        replied.await.map_err(|_| StoreError::failed("the store is closed"))
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        Ok(self
+            .send(|reply| Job::Run(Box::new(move |connection| _ = reply.send(query(connection)))))
+            .await??)
+    }
+}
+
+/// Runs until it is closed or dropped, and gives back those who wait for the close.
+fn serve(mut connection: Connection, queue: &mpsc::Receiver<Job>) -> Vec<oneshot::Sender<()>> {
+    let mut closers = Vec::new();
+    while let Some(first) = closers.is_empty().then(|| queue.recv().ok()).flatten() {
+        let (mut commits, mut replies) = (Vec::new(), Vec::new());
+        for job in iter::once(first).chain(queue.try_iter()).take(GROUP) {
+            match job {
+                Job::Run(query) => query(&connection),
+                Job::Close(closed) => closers.push(closed),
+                Job::Commit(commit, reply) => {
+                    commits.push(commit);
+                    replies.push(reply);
+                }
+            }
+        }
+        if commits.is_empty() {
+            continue;
+        }
+        match write::commit_all(&mut connection, commits).map_err(StoreError::from) {
+            Ok(outcomes) => {
+                replies.into_iter().zip(outcomes).for_each(|(reply, outcome)| _ = reply.send(Ok(outcome)))
+            }
+            Err(error) => replies.into_iter().for_each(|reply| _ = reply.send(Err(error.clone()))),
+        }
+    }
+    closers
+}
+
+fn rows<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    connection.prepare_cached(sql)?.query_map(params, read)?.collect()
+}
+
+fn fact(row: &Row<'_>) -> rusqlite::Result<FactRow> {
+    Ok(FactRow { key: row.get(0)?, body: row.get(1)?, from_file: row.get(2)? })
+}
+
+fn actions(
+    connection: &Connection,
+    condition: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<ActionRow>> {
+    let sql = format!(
+        "SELECT a.sequence, version, waits_until, action, progress FROM actions a JOIN progress p USING (sequence) {condition}"
+    );
+    rows(connection, &sql, params, |row| {
+        let (sequence, version, waits_until, action, progress) = row.try_into()?;
+        Ok(ActionRow { sequence, version, waits_until, action, progress })
+    })
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn organizations(&self) -> Result<Vec<(Organization, Revision)>, StoreError> {
+        let sql = "SELECT number, slug, revision FROM organizations ORDER BY number";
+        self.run(|db| {
+            rows(db, sql, [], |row| {
+                Ok((Organization { number: row.get(0)?, slug: row.get(1)? }, row.get(2)?))
+            })
+        })
+        .await
+    }
+
+    async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
+        let (sql, slug) =
+            ("INSERT INTO organizations (slug) VALUES (?) ON CONFLICT DO NOTHING", slug.to_owned());
+        self.run(move |db| db.execute(sql, [slug]).map(drop)).await
+    }
+
+    async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError> {
+        let (sql, slug) = ("UPDATE organizations SET slug = ? WHERE number = ?", slug.to_owned());
+        self.run(move |db| db.execute(sql, params![slug, org]).map(drop)).await
+    }
+
+    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key > ? ORDER BY key LIMIT ?";
+        let after = after.to_owned();
+        self.run(move |db| rows(db, sql, params![org, after, limit as i64], fact)).await
+    }
+
+    async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
+        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key = ?";
+        self.run(move |db| {
+            let found =
+                keys.iter().map(|key| rows(db, sql, params![org, key], fact).map(|mut found| found.pop()));
+            found.filter_map(Result::transpose).collect()
+        })
+        .await
+    }
+
+    async fn changes(
+        &self,
+        org: i64,
+        after: Revision,
+    ) -> Result<(Revision, Vec<(Revision, String)>), StoreError> {
+        let sql = "SELECT revision, body FROM changes WHERE org = ? AND revision > ? AND revision <= ? ORDER BY revision";
+        self.run(move |db| {
+            let present = write::revision(db, org)?;
+            Ok((present, rows(db, sql, [org, after, present], |row| row.try_into())?))
+        })
+        .await
+    }
+
+    async fn action(&self, org: i64, key: ActionKey) -> Result<Option<ActionRow>, StoreError> {
+        let (condition, id) = match key {
+            ActionKey::Action(id) => ("WHERE a.org = ? AND a.id = ?", id),
+            ActionKey::Lease(id) => ("JOIN leases l USING (sequence) WHERE l.org = ? AND l.id = ?", id),
+        };
+        Ok(self.run(move |db| actions(db, condition, params![org, id])).await?.pop())
+    }
+
+    async fn actions(
+        &self,
+        org: i64,
+        query: ActionQuery,
+        limit: usize,
+    ) -> Result<Vec<ActionRow>, StoreError> {
+        let limit = limit as i64;
+        self.run(move |db| match query {
+            ActionQuery::Before { sequence, agent: None } => actions(
+                db,
+                "WHERE a.org = ? AND a.sequence < ? ORDER BY a.sequence DESC LIMIT ?",
+                [org, sequence, limit],
+            ),
+            ActionQuery::Before { sequence, agent: Some(agent) } => actions(
+                db,
+                "WHERE a.org = ? AND agent = ? AND a.sequence < ? ORDER BY a.sequence DESC LIMIT ?",
+                params![org, agent, sequence, limit],
+            ),
+            ActionQuery::Waiting { until, sequence } => actions(
+                db,
+                "WHERE p.org = ?1 AND waits_until >= ?2 AND (waits_until > ?2 OR p.sequence > ?3)
+                 ORDER BY waits_until, p.sequence LIMIT ?4",
+                [org, until, sequence, limit],
+            ),
+        })
+        .await
+    }
+
+    async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
+        let (range, id) = match query {
+            AuditQuery::Before(id) => ("last < ? ORDER BY last DESC", id),
+            AuditQuery::After(id) => ("last > ? ORDER BY last", id),
+        };
+        let sql = format!("SELECT last, count, body FROM audit WHERE org = ? AND {range} LIMIT ?");
+        let block = |row: &Row<'_>| Ok(Block { last: row.get(0)?, count: row.get(1)?, body: row.get(2)? });
+        self.run(move |db| rows(db, &sql, [org, id, limit as i64], block)).await
+    }
+
+    async fn commit(&self, commit: Commit) -> Result<Committed, StoreError> {
+        self.send(|reply| Job::Commit(commit, reply)).await?
+    }
+
+    async fn close(&self) {
+        _ = self.send(Job::Close).await;
+    }
+}
