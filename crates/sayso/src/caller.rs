@@ -122,6 +122,11 @@ impl Caller {
         Self { peer: Some(Box::new(peer)), ..self }
     }
 
+    /// Fails if the caller is suspended, or its token no longer works.
+    pub fn require_standing(&self) -> Result<()> {
+        self.admit(&self.org.current.load(), Scope::Evaluate)
+    }
+
     /// Fails unless the caller administers its organization. A door asks before it reads a large body.
     pub fn require_admin(&self) -> Result<()> {
         self.admit(&self.org.current.load(), Scope::Admin)

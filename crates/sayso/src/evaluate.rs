@@ -79,7 +79,8 @@ impl Serialize for EvaluationId {
 
 pub(crate) const DEFAULT_DENY: &str = "default_deny";
 pub(crate) const POLICY_DENIED: &str = "policy_denied";
-pub(crate) const APPROVAL_REQUIRED: &str = "approval_required";
+/// The `reason` of a refusal that people can lift.
+pub const APPROVAL_REQUIRED: &str = "approval_required";
 pub(crate) const NOT_GRANTED: &str = "nothing grants this action";
 
 impl Caller {

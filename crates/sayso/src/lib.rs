@@ -67,7 +67,7 @@ pub use crate::caller::Caller;
 pub use crate::check::{Check, Properties};
 pub use crate::clock::{Clock, Millis, SystemClock};
 pub use crate::error::{Code, Error, Result};
-pub use crate::evaluate::{Evaluation, EvaluationId, Evaluator, Refusal};
+pub use crate::evaluate::{APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator, Refusal};
 pub use crate::node::Sayso;
 pub use crate::orgs::OrganizationInfo;
 pub use crate::query::Inquiry;

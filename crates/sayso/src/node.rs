@@ -73,6 +73,12 @@ impl Sayso {
         Ok(Self { node: Arc::clone(&self.node), org: Arc::clone(org) })
     }
 
+    /// Fails unless it can answer now.
+    pub async fn ready(&self) -> Result<()> {
+        self.node.audit.room().await?;
+        Ok(self.node.store.organizations().await.map(drop)?)
+    }
+
     /// Stores the audit entries that still wait, and closes the store.
     pub async fn close(&self) -> Result<()> {
         let flushed = self.node.audit.flush().await;

@@ -42,8 +42,7 @@ impl From<&str> for Consume {
 pub struct Report {
     /// Whether the effect worked.
     pub status: ReceiptStatus,
-    /// The result's digest.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The result's digest, if it has one.
     pub result_digest: Option<String>,
     /// What went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -213,7 +213,8 @@ fn check<'a>(snapshot: &Snapshot, case: &'a CheckCase) -> Vec<Asserted<'a>> {
 
 fn list_objects<'a>(snapshot: &Snapshot, case: &'a ObjectsCase) -> Vec<Asserted<'a>> {
     let relations = snapshot.relations(case.context.as_ref());
-    let assert = |(relation, expected): (&'a String, &Vec<ObjectRef>)| {
+    let assert = |(relation, expected): (&'a String, &Option<Vec<ObjectRef>>)| {
+        let expected = expected.as_deref().unwrap_or_default();
         let actual =
             relations.objects(&case.user, relation, &case.object_type, Page::ALL).map(|page| page.items);
         let failure = compare("", expected, actual, |object| relations.explain(&case.user, relation, object));

@@ -27,24 +27,33 @@ pub(super) struct Written {
     /// A file with the model: `.fga`, `.json`, or an `fga.mod` that lists modules.
     pub(super) model_file: Option<String>,
     /// Relationships.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) tuples: Vec<Tuple>,
     /// A file of more tuples: `.txt`, `.csv`, `.json`, `.jsonl` or `.yaml`.
     pub(super) tuple_file: Option<String>,
     /// Several such files.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) tuple_files: Vec<String>,
     /// Agents. One that is not listed is denied everything.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) agents: Vec<Agent>,
     /// People.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) users: Vec<User>,
     /// Each role's permissions, as `<type>.<action>`.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) roles: BTreeMap<String, Vec<Slug>>,
     /// Resources' attributes.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) resources: Vec<Resource>,
     /// Allow, deny and approval policies.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) policies: Vec<Policy>,
     /// The organization's settings.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) settings: Settings,
     /// Run by `sayso test`.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) tests: Vec<Test>,
     #[serde(deserialize_with = "is_present")]
     #[schemars(skip)]
@@ -52,6 +61,13 @@ pub(super) struct Written {
     #[serde(deserialize_with = "is_present")]
     #[schemars(skip)]
     pub(super) servers: bool,
+}
+
+/// A key with nothing under it, as when all its items are commented out, is an empty one.
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
@@ -68,18 +84,24 @@ pub(super) struct Test {
     #[serde(rename = "description")]
     pub(super) _description: Option<String>,
     /// Tuples that count in this test only.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) tuples: Vec<Tuple>,
     /// A file of more of them.
     pub(super) tuple_file: Option<String>,
     /// Several such files.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) tuple_files: Vec<String>,
     /// Whole decisions: relations, roles and policies. Each needs `expect`.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) decide: Vec<Check>,
     /// Relations alone.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) check: Vec<CheckCase>,
     /// The objects that a subject holds a relation on.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) list_objects: Vec<ObjectsCase>,
     /// The subjects that hold a relation on an object.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) list_users: Vec<UsersCase>,
 }
 
@@ -90,10 +112,12 @@ pub(super) struct CheckCase {
     /// The subject.
     pub(super) user: Option<SubjectRef>,
     /// Or several, each checked.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) users: Vec<SubjectRef>,
     /// The object.
     pub(super) object: Option<ObjectRef>,
     /// Or several, each checked.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) objects: Vec<ObjectRef>,
     /// Parameters for the model's conditions.
     #[serde(deserialize_with = "json::optional_object")]
@@ -115,7 +139,7 @@ pub(super) struct ObjectsCase {
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// All the objects for each relation, in any order.
-    pub(super) assertions: BTreeMap<String, Vec<ObjectRef>>,
+    pub(super) assertions: BTreeMap<String, Option<Vec<ObjectRef>>>,
 }
 
 /// The subjects that hold relations on one object.
@@ -150,6 +174,7 @@ pub(super) struct UserFilter {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Users {
     /// The holders, with `type:*` if everyone is one.
+    #[serde(deserialize_with = "or_empty")]
     pub(super) users: Vec<SubjectRef>,
     /// The exceptions to `type:*`. They are compared only if given.
     pub(super) excluded_users: Option<Vec<SubjectRef>>,

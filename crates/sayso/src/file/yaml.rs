@@ -43,18 +43,7 @@ fn describe(error: &Error, file: &Text, span: Option<&Span>) -> Problem {
             Problem::unknown("key", field, expected.iter().copied())
         }
         Error::SerdeUnknownVariant { variant, expected, .. } => {
-            let problem = Problem::unknown("value", variant, expected.iter().copied());
-            // `aprove` is nearer to a word of `require_approval` than to any whole value.
-            let words = || expected.iter().flat_map(|value| value.split('_'));
-            let by_word =
-                Problem::unknown("", variant, words()).help.filter(|help| help.starts_with("did you"));
-            let whole = |help: String| {
-                expected.iter().find(|value| value.split('_').any(|word| help.contains(&format!("`{word}`"))))
-            };
-            match by_word.and_then(whole) {
-                Some(near) if expected.len() > 1 => problem.help(format!("did you mean `{near}`?")),
-                _ => problem,
-            }
+            Problem::unknown("value", variant, expected.iter().copied())
         }
         Error::SerdeMissingField { field, .. } => Problem::new(format!("the key `{field}` is missing")),
         Error::DuplicateMappingKey { key, .. } => {

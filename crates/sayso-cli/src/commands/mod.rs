@@ -1,0 +1,12 @@
+//! One module to a command.
+
+pub(crate) mod actions;
+pub(crate) mod approvals;
+pub(crate) mod audit;
+pub(crate) mod check;
+pub(crate) mod orgs;
+pub(crate) mod policy;
+pub(crate) mod serve;
+pub(crate) mod test;
+pub(crate) mod token;
+mod watch;

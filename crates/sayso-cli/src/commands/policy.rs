@@ -1,0 +1,64 @@
+//! `sayso apply`, `export` and `schema`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use sayso::Applied;
+use sayso::file::{self, PolicyFile};
+use sayso::policy::Document;
+
+use crate::output::{self, Output, note, visible};
+use crate::remote;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sayso apply sayso.yaml --dry-run")]
+pub(crate) struct ApplyArgs {
+    /// What it no longer declares is revoked; what the API wrote is left alone
+    file: PathBuf,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn load(path: &Path) -> Result<Document> {
+    let file = PolicyFile::load(path)?;
+    file.warnings.iter().for_each(|warning| note(format!("warning: {warning}\n")));
+    Ok(file.document)
+}
+
+pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
+    let (document, client) = (load(&args.file)?, remote::client()?);
+    let applied = if args.dry_run { client.preview(&document).await } else { client.apply(&document).await }?;
+    output.show(&applied, |applied| describe(applied, args.dry_run))
+}
+
+fn describe(Applied { revision, added, changed, removed }: &Applied, dry_run: bool) -> String {
+    let mut lines = Vec::new();
+    for (sign, tally) in [('+', added), ('~', changed), ('-', removed)] {
+        lines.extend(tally.first.iter().map(|key| format!("{sign} {}", visible(key))));
+        lines.extend(
+            (tally.count > tally.first.len())
+                .then(|| format!("{sign} and {} more", tally.count - tally.first.len())),
+        );
+    }
+    let counts = format!("{} added, {} changed, {} removed", added.count, changed.count, removed.count);
+    lines.push(match (lines.is_empty(), dry_run) {
+        (true, _) => format!("No changes. Revision {revision} is in force."),
+        (false, true) => format!("Dry run: {counts}. Nothing was applied."),
+        (false, false) => format!("Applied: {counts}. Revision {revision} is in force."),
+    });
+    lines.join("\n")
+}
+
+pub(crate) async fn export(output: Output) -> Result<()> {
+    let document = remote::client()?.export().await?;
+    if output.json {
+        output.show(&document, |_| String::new())
+    } else {
+        output::write(&file::to_yaml(&document)?)
+    }
+}
+
+pub(crate) fn schema() -> Result<()> {
+    output::print(&serde_json::to_string_pretty(&PolicyFile::schema())?)
+}

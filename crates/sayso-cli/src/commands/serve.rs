@@ -1,0 +1,177 @@
+//! `sayso serve`
+
+use std::fs;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use etcetera::BaseStrategy;
+use sayso::store::Sqlite;
+use sayso::{Code, Sayso};
+use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, Server, Tls};
+use serde_json::json;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::watch::Watched;
+use crate::output::Output;
+use crate::remote::variable;
+
+/// In the default data folder: the policy file that it was last served with.
+const LAST_POLICY: &str = "last-policy";
+/// A chosen admin token must be this long on an address that others can reach.
+const SHORTEST_EXPOSED_TOKEN: usize = 24;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  sayso serve --policy sayso.yaml
+
+The first start shows the admin's token once, or takes it from SAYSO_ADMIN_TOKEN.")]
+pub(crate) struct Args {
+    /// Applied at start, and again whenever it changes
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Where state is kept [default: sayso in your state folder]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Use this policy file on data that was last used with another file or organization
+    #[arg(long, requires = "policy")]
+    replace: bool,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value_t = DEFAULT_ADDRESS)]
+    listen: SocketAddr,
+    /// The URL that clients use. An https one declares that a proxy in front ends TLS
+    #[arg(long, value_name = "URL", env = "SAYSO_PUBLIC_URL")]
+    public_url: Option<String>,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// error, warn, info or debug. Allows are logged at debug
+    #[arg(long, value_name = "LEVEL", env = "SAYSO_LOG", default_value = "info")]
+    log: LevelFilter,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let mut addresses: Vec<_> = text.to_socket_addrs().into_iter().flatten().collect();
+    addresses.sort_by_key(SocketAddr::is_ipv6);
+    addresses.first().copied().ok_or("expected a host and a port, such as 127.0.0.1:7296")
+}
+
+pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
+    // Libraries log requests and queries at debug, and those may hold inputs.
+    let levels = Targets::new().with_default(args.log.min(LevelFilter::WARN)).with_target("sayso", args.log);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(levels)
+        .init();
+
+    let tls =
+        args.tls_cert.clone().zip(args.tls_key.clone()).map(|(certificate, key)| Tls { certificate, key });
+    let config = Config { listen: args.listen, public_url: args.public_url.clone(), tls };
+    config.check().map_err(|error| match error {
+        ConfigError::Unencrypted(_) => {
+            anyhow!("{error}; give --tls-cert and --tls-key, or --public-url https://… behind a TLS proxy")
+        }
+        error => error.into(),
+    })?;
+    let admin_token = variable("SAYSO_ADMIN_TOKEN");
+    let exposed = !args.listen.ip().is_loopback() || args.public_url.is_some();
+    if exposed && admin_token.as_ref().is_some_and(|token| token.len() < SHORTEST_EXPOSED_TOKEN) {
+        bail!(
+            "SAYSO_ADMIN_TOKEN could be guessed; use {SHORTEST_EXPOSED_TOKEN} or more random characters, or unset it"
+        );
+    }
+    let policy = args.policy.as_deref().map(Watched::load).transpose()?;
+
+    let data = args.data.clone().map_or_else(default_data, Ok)?;
+    let store = Sqlite::open(&data)?;
+    let last_policy = args.data.is_none().then(|| check_last_policy(&data, &args)).transpose()?.flatten();
+    let server = Server::bind(config).await?;
+    let builder = match policy.as_ref().and_then(|(_, document)| document.org.as_deref()) {
+        Some(slug) if args.replace => Sayso::builder().rename_organization(slug),
+        Some(slug) => Sayso::builder().organization(slug),
+        None => Sayso::builder(),
+    };
+    let sayso = builder.store(store).build().await.map_err(|error| match error.code() {
+        Code::AlreadyExists => {
+            anyhow!("{error}; choose other data with --data, or rename its organization with --replace")
+        }
+        _ => error.into(),
+    })?;
+
+    let mut watching = None;
+    if let Some((watched, document)) = policy {
+        watched.apply(&sayso, document).await?;
+        last_policy.map(|path| fs::write(data.join(LAST_POLICY), path)).transpose()?;
+        watching = Some(tokio::spawn(watched.follow(sayso.clone())));
+    }
+    let first = sayso.first_token(admin_token.as_deref()).await.context("cannot make the admin's token")?;
+    let stop = stop_signal()?;
+    announce(output, server.url(), &data, first.filter(|_| admin_token.is_none()).map(|token| token.secret))?;
+
+    server.run(sayso.clone(), stop).await;
+    watching.inspect(|task| task.abort());
+    Ok(sayso.close().await?)
+}
+
+fn announce(output: Output, url: &str, data: &Path, admin_token: Option<String>) -> Result<()> {
+    if output.json {
+        return crate::output::print(
+            &json!({"url": url, "data": data, "adminToken": admin_token}).to_string(),
+        );
+    }
+    let token = admin_token
+        .map(|token| format!("The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n"));
+    crate::output::print(&format!(
+        "{}sayso is listening on {url}, with its data in {}",
+        token.unwrap_or_default(),
+        data.display()
+    ))
+}
+
+fn default_data() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().context("there is no home folder; give --data DIR")?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("sayso"))
+}
+
+/// Keeps two projects from sharing the default folder, and each other's tokens, by accident.
+/// Gives the path to remember.
+fn check_last_policy(data: &Path, args: &Args) -> Result<Option<String>> {
+    let Some(policy) = &args.policy else { return Ok(None) };
+    // Not resolved through links: a mounted file's real path changes with each version of it.
+    let this = std::path::absolute(policy)?;
+    match fs::read_to_string(data.join(LAST_POLICY)) {
+        Ok(last)
+            if !args.replace
+                && Path::new(&last) != this
+                && fs::canonicalize(&last).ok() != fs::canonicalize(&this).ok() =>
+        {
+            bail!(
+                "`{}` was last used with `{last}`; give --data DIR for this policy's own data, or --replace to use it here",
+                data.display()
+            )
+        }
+        _ => Ok(Some(this.display().to_string())),
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

@@ -1,0 +1,92 @@
+//! `sayso token`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
+use sayso::policy::{ObjectRef, Slug};
+use sayso::{Clock, Sayso, SystemClock, TokenInfo, TokenRequest};
+use serde_json::json;
+
+use crate::output::{Output, table};
+use crate::{remote, time};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print a new token, and nothing else
+    #[command(after_help = "Examples:
+  sayso token create agent:support --expires 30d
+  sayso token create user:admin --data ./data    # when the admin's token is lost")]
+    Create {
+        /// agent:ID or user:ID
+        #[arg(value_parser = ObjectRef::requested)]
+        subject: ObjectRef,
+        /// How long it lasts, such as 24h [default: until revoked]
+        #[arg(long, value_name = "DURATION", value_parser = time::duration)]
+        expires: Option<SignedDuration>,
+        /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, authz.check or admin
+        #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
+        scopes: Vec<String>,
+        /// Write it straight into this data folder, with no token of your own
+        #[arg(long, value_name = "DIR")]
+        data: Option<PathBuf>,
+        /// With --data, the organization [default: the first]
+        #[arg(long, value_name = "NAME", requires = "data")]
+        org: Option<String>,
+    },
+    /// List tokens, without their secrets
+    List,
+    /// Revoke a token at once
+    Revoke {
+        /// Its id from the list, which starts with tok_
+        id: String,
+    },
+}
+
+pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
+    match command {
+        Command::Create { subject, expires, scopes, data, org } => {
+            let names = scopes.iter().flat_map(|names| names.split_whitespace());
+            let request = TokenRequest {
+                subject,
+                expires_at: expires.map(time::from_now),
+                scopes: names.map(str::parse::<Slug>).collect::<Result<_, _>>()?,
+            };
+            ensure!(
+                scopes.is_empty() || !request.scopes.is_empty(),
+                "--scope is empty, which would narrow nothing"
+            );
+            let token = match data {
+                Some(folder) => Sayso::recover_token(&folder, org.as_deref(), request).await?,
+                None => remote::client()?.create_token(&request).await?,
+            };
+            output.show(&token, |token| token.secret.clone())
+        }
+        Command::List => {
+            let tokens = remote::client()?.tokens().await?;
+            let header = ["ID", "SUBJECT", "SCOPES", "CREATED", "STATE"];
+            output.show(&json!({"data": tokens}), |_| {
+                table(header, tokens.iter().map(row), "There are no tokens.")
+            })
+        }
+        Command::Revoke { id } => {
+            // A secret given by mistake would otherwise travel in a URL, which proxies log.
+            ensure!(id.starts_with("tok_"), "a token's id starts with `tok_`; `sayso token list` shows them");
+            output.show(&remote::client()?.revoke_token(&id).await?, |token| {
+                format!("Revoked {} of {}.", token.id, token.subject)
+            })
+        }
+    }
+}
+
+fn row(token: &TokenInfo) -> [String; 5] {
+    let state = match (token.revoked_at, token.expires_at) {
+        (Some(at), _) => format!("revoked {}", time::show(at)),
+        (None, Some(at)) if at <= SystemClock.now() => format!("expired {}", time::show(at)),
+        (None, Some(at)) => format!("live until {}", time::show(at)),
+        (None, None) => "live".into(),
+    };
+    let scopes = token.scopes.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ");
+    let scopes = if scopes.is_empty() { "all".into() } else { scopes };
+    [token.id.clone(), token.subject.to_string(), scopes, time::show(token.created_at), state]
+}

@@ -1,0 +1,100 @@
+//! Applying the served policy file whenever it, or a file that it names, changes.
+//!
+//! The files are polled, which also sees editors that replace a file and mounts that swap a link.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, bail};
+use sayso::file::PolicyFile;
+use sayso::policy::Document;
+use sayso::{Code, Sayso};
+
+use crate::output::visible;
+
+/// A change is applied once the files have stayed as they are for this long, so that one caught in
+/// the middle of being saved is not taken for whole.
+const QUIET: Duration = Duration::from_millis(300);
+
+pub(super) struct Watched {
+    policy: PathBuf,
+    paths: Vec<PathBuf>,
+    /// Of the files when they were last read. `None` if they were changing just then.
+    read: Option<Vec<Stamp>>,
+}
+
+/// What tells one version of a file from the next. `None` while there is no such file.
+type Stamp = Option<(PathBuf, u64, SystemTime)>;
+
+impl Watched {
+    pub(super) fn load(policy: &Path) -> Result<(Self, Document)> {
+        let mut watched = Self { policy: policy.into(), paths: Vec::new(), read: None };
+        let document = watched.read()?;
+        Ok((watched, document))
+    }
+
+    pub(super) async fn apply(&self, sayso: &Sayso, document: Document) -> sayso::Result<()> {
+        let applied = sayso.admin().apply(document).await?;
+        let (added, changed, removed) = (applied.added.count, applied.changed.count, applied.removed.count);
+        tracing::info!(file = ?self.policy, revision = applied.revision, added, changed, removed, "the policy file is in force");
+        Ok(())
+    }
+
+    pub(super) async fn follow(mut self, sayso: Sayso) {
+        let mut before = self.stamps();
+        loop {
+            tokio::time::sleep(QUIET).await;
+            let now = self.stamps();
+            if std::mem::replace(&mut before, now.clone()) != now || self.read.as_ref() == Some(&now) {
+                continue;
+            }
+            let Ok((document, watched)) =
+                tokio::task::spawn_blocking(move || (self.read_again(), self)).await
+            else {
+                return tracing::error!("the policy file is no longer being watched");
+            };
+            self = watched;
+            let applied = match document {
+                _ if self.read.is_none() => continue,
+                Ok(document) => self.apply(&sayso, document).await.map_err(|error| {
+                    self.read.take_if(|_| error.code() == Code::Unavailable);
+                    error.into()
+                }),
+                Err(error) => Err(error),
+            };
+            if let Err(error) = applied {
+                let error = format!("{error:#}").lines().map(visible).collect::<Vec<_>>().join("\n");
+                tracing::error!("the policy file was not applied, and the old rules stay in force:\n{error}");
+            }
+        }
+    }
+
+    fn read_again(&mut self) -> Result<Document> {
+        let document = self.read()?;
+        if fs::metadata(&self.policy).is_ok_and(|policy| policy.len() == 0) {
+            bail!("the file is now empty, as after a failed save; if that is meant, write a comment in it");
+        }
+        Ok(document)
+    }
+
+    fn read(&mut self) -> Result<Document> {
+        let started = SystemTime::now();
+        let loaded = PolicyFile::load(&self.policy);
+        self.paths = loaded.as_ref().map_or_else(|error| &error.paths, |file| &file.paths).clone();
+        let meanwhile =
+            |stamp: &Stamp| stamp.as_ref().is_some_and(|(.., at)| (started..SystemTime::now()).contains(at));
+        self.read = Some(self.stamps()).filter(|stamps| !stamps.iter().any(meanwhile));
+        let file = loaded?;
+        file.warnings.iter().for_each(|warning| tracing::warn!("{}", visible(&warning.problem.to_string())));
+        Ok(file.document)
+    }
+
+    fn stamps(&self) -> Vec<Stamp> {
+        let stamp = |path: &PathBuf| {
+            let (real, metadata) = (fs::canonicalize(path).ok()?, fs::metadata(path).ok()?);
+            Some((real, metadata.len(), metadata.modified().ok()?))
+        };
+        self.paths.iter().map(stamp).collect()
+    }
+}

@@ -1,0 +1,96 @@
+//! The `sayso` command.
+
+mod commands;
+mod output;
+mod remote;
+mod time;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{actions, approvals, audit, check, orgs, policy, serve, test, token};
+use crate::output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The exit status of any error. 1 and 3 are answers.
+const ERROR: u8 = 2;
+
+/// Decides whether an agent may take this exact action now, asks a person when the rules say so,
+/// lets the action run at most once, and keeps a receipt.
+#[derive(Parser)]
+#[command(name = "sayso", version, after_help = remote::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Args),
+    /// Decide one request: exit 0 allow, 1 deny, 3 ask, 2 error
+    Check(check::Args),
+    /// Run policy files' tests: exit 0 all pass, 1 some fail, 2 cannot load
+    Test(test::Args),
+    /// Replace the server's policy file
+    Apply(policy::ApplyArgs),
+    /// Print the server's rules as a policy file
+    Export,
+    /// Print the JSON Schema of the policy file, for editors
+    Schema,
+    /// Create, list and revoke tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// List what waits for you, and approve or reject it
+    Approvals(approvals::Args),
+    /// List actions, or show one from request to receipt
+    Actions(actions::Args),
+    /// List and create organizations
+    Orgs(orgs::Args),
+    /// Read the audit log
+    Audit(audit::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let output = Output { json };
+    let parallel = matches!(command, Command::Serve(_))
+        && std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+    let mut runtime = if parallel {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let outcome = runtime
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run(command, output)));
+    outcome.unwrap_or_else(|error| {
+        output.error(&error);
+        ExitCode::from(ERROR)
+    })
+}
+
+async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Check(args) => return check::run(args, output).await,
+        Command::Test(args) => return test::run(&args, output),
+        Command::Serve(args) => serve::run(args, output).await,
+        Command::Apply(args) => policy::apply(&args, output).await,
+        Command::Export => policy::export(output).await,
+        Command::Schema => policy::schema(),
+        Command::Token(command) => token::run(command, output).await,
+        Command::Approvals(args) => approvals::run(args, output).await,
+        Command::Actions(args) => actions::run(args, output).await,
+        Command::Orgs(args) => orgs::run(args, output).await,
+        Command::Audit(args) => audit::run(args, output).await,
+    }
+    .map(|()| ExitCode::SUCCESS)
+}

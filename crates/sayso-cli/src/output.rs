@@ -1,0 +1,90 @@
+//! All that the command prints. Agents write some of it, so nothing reaches a terminal unescaped.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write as _};
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use serde::Serialize;
+use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+}
+
+impl Output {
+    /// Prints `value` for a script, or else what `for_people` makes of it.
+    pub(crate) fn show<T: Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        print(&if self.json { serde_json::to_string_pretty(value)? } else { for_people(value) })
+    }
+
+    /// With `--json`, a script finds `{error, message}` where it looks for the result.
+    pub(crate) fn error(self, error: &anyhow::Error) {
+        let message = format!("{error:#}");
+        note(format!("error: {message}"));
+        if self.json {
+            let code = match (error.downcast_ref(), error.downcast_ref::<sayso::Error>()) {
+                (Some(sayso_client::Error::Refused { code, .. }), _) => *code,
+                (Some(sayso_client::Error::Unanswered { .. }), _) => Some(sayso::Code::Unavailable),
+                (_, own) => own.map(sayso::Error::code),
+            };
+            _ = print(&serde_json::json!({"error": code.unwrap_or(sayso::Code::InvalidRequest), "message": message}).to_string());
+        }
+    }
+}
+
+pub(crate) fn print(text: &str) -> Result<()> {
+    write(&(lines(text) + "\n"))
+}
+
+/// Writes text as it is: a file's content, which an escape would change.
+pub(crate) fn write(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+/// Says something beside the result, on standard error.
+pub(crate) fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", lines(&text.to_string()));
+}
+
+fn lines(text: &str) -> String {
+    text.split('\n').map(visible).collect::<Vec<_>>().join("\n")
+}
+
+/// One line in which every character can be seen. The escapes are JSON's, so JSON stays JSON.
+pub(crate) fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c == ' ' || c.is_ascii_graphic() || !is_invisible(c) {
+            shown.push(c);
+        } else {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(shown, "\\u{unit:04x}"));
+        }
+    }
+    shown
+}
+
+fn is_invisible(c: char) -> bool {
+    // Variation selectors and fillers are classed as marks and letters, and show as nothing.
+    let ignorable = matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}');
+    ignorable
+        || matches!(c.general_category_group(), GeneralCategoryGroup::Other | GeneralCategoryGroup::Separator)
+}
+
+/// Columns for people, or `empty` if there are no rows.
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    empty: &str,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| visible(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    if table.is_empty() { empty.into() } else { table.trim_fmt() }
+}

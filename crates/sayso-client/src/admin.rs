@@ -1,0 +1,108 @@
+//! Tuples, the policy file, tokens, organizations and the audit log.
+
+use reqwest::Method;
+use sayso::policy::Document;
+use sayso::store::Revision;
+use sayso::{Applied, Listing, NewToken, OrganizationInfo, TokenInfo, TokenRequest, TupleChanges};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Client, Result};
+
+/// Whom a token stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// `agent:ID` or `user:ID`.
+    pub subject: String,
+    /// The organization.
+    pub org: String,
+}
+
+/// Which audit entries to read.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditQuery {
+    /// The event's type.
+    pub action: Option<String>,
+    /// Who made the call.
+    pub actor_id: Option<String>,
+    /// What it was about.
+    pub target_id: Option<String>,
+    /// Counted from 1.
+    pub page: Option<u32>,
+    /// Up to 100.
+    pub limit: Option<usize>,
+}
+
+impl Client {
+    /// Whom the token stands for.
+    pub async fn whoami(&self) -> Result<Identity> {
+        self.get(&["whoami"], &()).await
+    }
+
+    /// See [`sayso::Caller::change_tuples`].
+    pub async fn change_tuples(&self, changes: &TupleChanges) -> Result<Revision> {
+        #[derive(Deserialize)]
+        struct Changed {
+            revision: Revision,
+        }
+        self.post(&["tuples"], changes).await.map(|Changed { revision }| revision)
+    }
+
+    /// See [`sayso::Caller::apply`].
+    pub async fn apply(&self, document: &Document) -> Result<Applied> {
+        self.put_policy(document, false).await
+    }
+
+    /// See [`sayso::Caller::preview`].
+    pub async fn preview(&self, document: &Document) -> Result<Applied> {
+        self.put_policy(document, true).await
+    }
+
+    async fn put_policy(&self, policy: &Document, dry_run: bool) -> Result<Applied> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Apply<'a> {
+            policy: &'a Document,
+            dry_run: bool,
+        }
+        self.send(self.own(Method::PUT, &["policy"]).json(&Apply { policy, dry_run })).await
+    }
+
+    /// See [`sayso::Caller::export`].
+    pub async fn export(&self) -> Result<Document> {
+        self.get(&["policy"], &()).await
+    }
+
+    /// See [`sayso::Caller::create_token`].
+    pub async fn create_token(&self, request: &TokenRequest) -> Result<NewToken> {
+        self.post(&["tokens"], request).await
+    }
+
+    /// See [`sayso::Caller::tokens`].
+    pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        self.get(&["tokens"], &()).await.map(|Listing { data, .. }| data)
+    }
+
+    /// See [`sayso::Caller::revoke_token`].
+    pub async fn revoke_token(&self, id: &str) -> Result<TokenInfo> {
+        self.send(self.own(Method::DELETE, &["tokens", id])).await
+    }
+
+    /// See [`sayso::Caller::create_organization`].
+    pub async fn create_organization(&self, slug: &str) -> Result<NewToken> {
+        self.post(&["orgs"], &json!({"slug": slug})).await
+    }
+
+    /// See [`sayso::Caller::organizations`].
+    pub async fn organizations(&self) -> Result<Vec<OrganizationInfo>> {
+        self.get(&["orgs"], &()).await.map(|Listing { data, .. }| data)
+    }
+
+    /// One page of the audit log, newest first, as the server gives it: `{data, meta}`.
+    pub async fn audit(&self, query: &AuditQuery) -> Result<Value> {
+        let org = self.whoami().await?.org;
+        self.send(self.at(Method::GET, &["orgs", &org, "api", "v1", "admin", "audit-logs"]).query(query))
+            .await
+    }
+}

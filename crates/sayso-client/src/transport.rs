@@ -1,0 +1,150 @@
+//! Requests, replies and errors.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Method, RequestBuilder, Url};
+use sayso::{Code, Receipt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const CONNECT: Duration = Duration::from_secs(10);
+/// Longer than the server lets any request wait.
+const SILENCE: Duration = Duration::from_secs(600);
+
+/// The result of a call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call has no answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The URL, token or certificate cannot be used.
+    #[error("{0}")]
+    Settings(String),
+    /// The server refused, and changed nothing.
+    #[error("{message}")]
+    Refused {
+        /// The HTTP status.
+        status: u16,
+        /// `None` for a code that this client does not know.
+        code: Option<Code>,
+        /// For people to read.
+        message: String,
+        /// The action's receipt, when the refusal is that it has already run.
+        receipt: Option<Box<Receipt>>,
+    },
+    /// No sayso answered. The call may or may not have taken effect.
+    #[error("no answer from sayso at {url}: {cause}")]
+    Unanswered {
+        /// The server's URL.
+        url: String,
+        /// What happened instead.
+        cause: String,
+    },
+}
+
+/// One credential's way to one server. Clones share connections.
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+}
+
+impl Client {
+    /// A client that trusts the system's certificate authorities.
+    pub fn new(url: &str, token: &str) -> Result<Self> {
+        Self::build(url, token, None)
+    }
+
+    /// A client that trusts only the authorities in this PEM text.
+    pub fn trusting(url: &str, token: &str, authorities: &[u8]) -> Result<Self> {
+        let certificates = Certificate::from_pem_bundle(authorities).ok().filter(|all| !all.is_empty());
+        Self::build(
+            url,
+            token,
+            Some(certificates.ok_or_else(|| Error::Settings("no PEM certificate was found".into()))?),
+        )
+    }
+
+    fn build(url: &str, token: &str, authorities: Option<Vec<Certificate>>) -> Result<Self> {
+        let parsed = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+        let url = parsed
+            .ok_or_else(|| Error::Settings("the server's URL must be like `http://127.0.0.1:7296`".into()))?;
+        let bearer = HeaderValue::from_str(&format!("Bearer {}", token.trim()));
+        let mut bearer =
+            bearer.map_err(|_| Error::Settings("the token holds characters that no token has".into()))?;
+        bearer.set_sensitive(true);
+
+        let mut http = reqwest::Client::builder()
+            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
+            .user_agent(concat!("sayso/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT)
+            .read_timeout(SILENCE);
+        // Plain HTTP needs no authorities, and reading the system's is most of a command's time.
+        if let Some(authorities) = authorities.or_else(|| (url.scheme() == "http").then(Vec::new)) {
+            http = http.tls_certs_only(authorities);
+        }
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+            http = http.no_proxy();
+        }
+        Ok(Self { http: http.build().map_err(|error| Error::Settings(root_cause(&error)))?, url })
+    }
+
+    /// `path` is under `/api/v1`. Each segment is escaped, so an id stays one segment.
+    pub(crate) fn own(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.at(method, &[&["api", "v1"], path].concat())
+    }
+
+    pub(crate) fn at(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
+        self.http.request(method, url)
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T> {
+        self.send(self.own(Method::GET, path).query(query)).await
+    }
+
+    pub(crate) async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
+        self.send(self.own(Method::POST, path).json(body)).await
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Refusal {
+            error: serde_json::Value,
+            message: String,
+            receipt: Option<Box<Receipt>>,
+        }
+        let unanswered =
+            |cause: String| Error::Unanswered { url: self.url.as_str().trim_end_matches('/').into(), cause };
+        let response = request.send().await.map_err(|error| unanswered(root_cause(&error)))?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| unanswered(root_cause(&error)))?;
+        let strange = |_| unanswered(format!("something else answered, with status {status}"));
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(strange);
+        }
+        let Refusal { error, message, receipt } = serde_json::from_slice(&body).map_err(strange)?;
+        Err(match status.is_server_error() {
+            true => unanswered(message),
+            false => Error::Refused {
+                status: status.as_u16(),
+                code: serde_json::from_value(error).ok(),
+                message,
+                receipt,
+            },
+        })
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,131 @@
+//! The action cycle.
+
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use hyper::StatusCode;
+use sayso::policy::json;
+use sayso::{ActionRequest, Consume, ListOptions, Money, ReceiptStatus, Report, Terms, digest};
+use serde::{Deserialize, Deserializer};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::error::{Failure, Reply, ok, reply};
+use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, read_body};
+use crate::limits;
+use crate::routes::App;
+
+pub(crate) async fn request(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
+    ok(&caller.request(request).await?)
+}
+
+pub(crate) async fn simulate(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
+    ok(&caller.simulate(request).await?)
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Start {
+    executor: String,
+    #[serde(flatten)]
+    request: ActionRequest,
+    /// A flattened struct does not refuse unknown members, and a misspelt key would run twice.
+    #[serde(flatten)]
+    unknown: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+pub(crate) async fn start(Seen(caller): Seen, Json(start): Json<Start>) -> Reply {
+    if let Some(name) = start.unknown.keys().next() {
+        return Err(Failure::invalid(format!("unknown field `{name}`")));
+    }
+    ok(&caller.start(start.request, &start.executor).await?)
+}
+
+pub(crate) async fn list(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
+    ok(&caller.actions(&options).await?)
+}
+
+pub(crate) async fn approvals(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
+    ok(&caller.approvals(&options).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Patience {
+    #[serde(default)]
+    wait: f64,
+}
+
+pub(crate) async fn inspect(
+    State(mut app): State<App>,
+    Auth(caller): Auth,
+    Id(id): Id,
+    Query(query): Query<Patience>,
+) -> Reply {
+    let seconds = Duration::try_from_secs_f64(query.wait)
+        .map_err(|_| Failure::invalid("`wait` is a number of seconds"))?;
+    let stopping = async { _ = app.stopping.wait_for(|stopping| *stopping).await };
+    tokio::select! {
+        state = caller.wait(&id, seconds.min(limits::WAIT)) => ok(&state?),
+        () = stopping => ok(&caller.inspect(&id).await?),
+    }
+}
+
+/// 202 with where the action stands, while the quorum needs more votes.
+pub(crate) async fn approve(Auth(caller): Auth, Id(id): Id, Json(terms): Json<Terms>) -> Reply {
+    let state = caller.approve_with(&id, terms).await?;
+    state.approval.as_ref().map_or_else(|| reply(StatusCode::ACCEPTED, &state), ok)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reason {
+    reason: String,
+}
+
+pub(crate) async fn reject(Auth(caller): Auth, Id(id): Id, Json(body): Json<Reason>) -> Reply {
+    ok(&caller.reject(&id, &body.reason).await?)
+}
+
+pub(crate) async fn lease(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+    ok(&caller.lease(&id).await?)
+}
+
+pub(crate) async fn consume(Auth(caller): Auth, Id(id): Id, Json(claim): Json<Consume>) -> Reply {
+    ok(&json!({"action": caller.consume(&id, claim).await?}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Account<'a> {
+    status: ReceiptStatus,
+    /// Left unparsed: the effect has happened, and an odd result must not cost it its receipt.
+    #[serde(default, borrow, deserialize_with = "present")]
+    result: Option<&'a RawValue>,
+    /// `null` says that there was a result, and that it has no digest.
+    #[serde(default, deserialize_with = "present")]
+    result_digest: Option<Option<String>>,
+    error: Option<String>,
+    costs: Option<Vec<Money>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
+}
+
+pub(crate) async fn receipt(Auth(caller): Auth, Id(id): Id, request: Request) -> Reply {
+    let bytes = read_body(request.into_body(), limits::BODY_BYTES).await?;
+    let Account { status, result, result_digest, error, costs } = parse_object(&bytes)?;
+    let digest_of = |result: &RawValue| digest::of(&json::parse(result.get().as_bytes()).ok()?).ok();
+    let result_digest = match (result.map(digest_of), result_digest) {
+        (Some(Some(own)), Some(Some(given))) if own != given => {
+            return Err(Failure::invalid(
+                "`resultDigest` is not the digest of `result`; send only one of them",
+            ));
+        }
+        (None, None) => (status == ReceiptStatus::Succeeded).then(digest::of_nothing),
+        (own, given) => given.flatten().or(own.flatten()),
+    };
+    ok(&caller
+        .complete(&id, Report { status, result_digest, error, costs: costs.unwrap_or_default() })
+        .await?)
+}

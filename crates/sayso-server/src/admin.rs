@@ -1,0 +1,76 @@
+//! Tuples, the policy file, tokens and organizations.
+
+use hyper::header::{CACHE_CONTROL, HeaderValue};
+use sayso::policy::Document;
+use sayso::{NewToken, TokenRequest, TupleChanges};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::error::{Reply, ok};
+use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
+use crate::limits::ADMIN_BODY_BYTES;
+
+pub(crate) async fn tuples(
+    Admin(caller): Admin,
+    Json(changes): Json<TupleChanges, ADMIN_BODY_BYTES>,
+) -> Reply {
+    ok(&json!({"revision": caller.change_tuples(changes).await?}))
+}
+
+/// The document is wrapped, so that an empty body is not taken for an empty policy file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Apply {
+    policy: Document,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub(crate) async fn apply(
+    Admin(caller): Admin,
+    _: Query<Nothing>,
+    Json(body): Json<Apply, ADMIN_BODY_BYTES>,
+) -> Reply {
+    ok(&if body.dry_run { caller.preview(body.policy).await } else { caller.apply(body.policy).await }?)
+}
+
+pub(crate) async fn export(Admin(caller): Admin) -> Reply {
+    ok(&caller.export().await?)
+}
+
+pub(crate) async fn tokens(Admin(caller): Admin) -> Reply {
+    ok(&json!({"data": caller.tokens()?}))
+}
+
+pub(crate) async fn create_token(Admin(caller): Admin, Json(request): Json<TokenRequest>) -> Reply {
+    secret(&caller.create_token(request).await?)
+}
+
+pub(crate) async fn revoke_token(Admin(caller): Admin, Id(id): Id) -> Reply {
+    ok(&caller.revoke_token(&id).await?)
+}
+
+pub(crate) async fn organizations(Admin(caller): Admin) -> Reply {
+    ok(&json!({"data": caller.organizations()?}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewOrganization {
+    slug: String,
+}
+
+pub(crate) async fn create_organization(Admin(caller): Admin, Json(body): Json<NewOrganization>) -> Reply {
+    secret(&caller.create_organization(&body.slug).await?)
+}
+
+pub(crate) async fn whoami(Auth(caller): Auth) -> Reply {
+    caller.require_standing()?;
+    ok(&json!({"subject": caller.subject().to_string(), "org": caller.organization().slug}))
+}
+
+fn secret(token: &NewToken) -> Reply {
+    let mut response = ok(token)?;
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    Ok(response)
+}

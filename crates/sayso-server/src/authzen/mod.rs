@@ -1,0 +1,97 @@
+//! The OpenID AuthZEN Authorization API 1.0, on the standard's paths and on LumoAuth's.
+
+mod evaluate;
+mod search;
+mod wire;
+
+use std::net::IpAddr;
+
+use axum::extract::State;
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::header::CONTENT_TYPE;
+use hyper::{Method, Request};
+use sayso::Sayso;
+use serde_json::json;
+
+use self::wire::Sought;
+use crate::error::{Failure, Reply, ok};
+use crate::routes::App;
+use crate::{extract, limits};
+
+const STANDARD: &str = "/access/v1/";
+const LUMOAUTH: &str = "/api/v1/authz/v1/";
+
+/// Each operation's path, and its key in the discovery document.
+const OPERATIONS: [(&str, &str, Operation); 5] = [
+    ("evaluation", "access_evaluation_endpoint", Operation::Evaluation),
+    ("evaluations", "access_evaluations_endpoint", Operation::Evaluations),
+    ("search/subject", "search_subject_endpoint", Operation::Search(Sought::Subject)),
+    ("search/resource", "search_resource_endpoint", Operation::Search(Sought::Resource)),
+    ("search/action", "search_action_endpoint", Operation::Search(Sought::Action)),
+];
+
+#[derive(Clone, Copy)]
+enum Operation {
+    Evaluation,
+    Evaluations,
+    Search(Sought),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Endpoint {
+    operation: Operation,
+    /// The two families differ only in the body of an error.
+    standard: bool,
+}
+
+impl Endpoint {
+    pub(crate) fn at(path: &str) -> Option<Self> {
+        let standard = path.strip_prefix(STANDARD);
+        let name = standard.or_else(|| path.strip_prefix(LUMOAUTH))?;
+        let &(.., operation) = OPERATIONS.iter().find(|(known, ..)| *known == name)?;
+        Some(Self { operation, standard: standard.is_some() })
+    }
+
+    pub(crate) async fn answer(self, sayso: &Sayso, request: Request<Incoming>, peer: IpAddr) -> Response {
+        let refuse = if self.standard { Failure::into_message } else { Failure::into_with_status };
+        self.try_answer(sayso, request, peer).await.unwrap_or_else(refuse)
+    }
+
+    async fn try_answer(self, sayso: &Sayso, request: Request<Incoming>, peer: IpAddr) -> Reply {
+        let (parts, body) = request.into_parts();
+        if parts.method != Method::POST {
+            return Err(Failure::method_not_allowed());
+        }
+        let caller = extract::authenticate(sayso, &parts).await?;
+        let body = extract::read_body(body, limits::BODY_BYTES).await?;
+        let media_type = parts
+            .headers
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.as_bytes().split(|&byte| byte == b';').next());
+        if !media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
+            return Err(Failure::invalid("the `Content-Type` must be `application/json`"));
+        }
+        match self.operation {
+            Operation::Evaluation => {
+                evaluate::one(caller.evaluator().await?, &body, extract::connection(&parts, peer))
+            }
+            Operation::Evaluations => {
+                evaluate::many(caller.evaluator().await?, &body, extract::connection(&parts, peer))
+            }
+            Operation::Search(sought) => {
+                let search = move |inquiry: &_| {
+                    Ok(search::answer(inquiry, sought, &body, extract::connection(&parts, peer)))
+                };
+                Box::pin(caller.inquire(Vec::new(), search)).await?
+            }
+        }
+    }
+}
+
+/// The URLs come from the settings, never from a request's `Host`.
+pub(crate) async fn discovery(State(App { public_url, .. }): State<App>) -> Reply {
+    let endpoints = OPERATIONS.iter().map(|(path, key, _)| (*key, format!("{public_url}{STANDARD}{path}")));
+    let members = endpoints.chain([("policy_decision_point", public_url.to_string())]);
+    ok(&json!(members.collect::<std::collections::BTreeMap<_, _>>()))
+}

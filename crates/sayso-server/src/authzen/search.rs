@@ -1,0 +1,110 @@
+//! Subject, resource and action search, and their page tokens.
+
+use sayso::policy::{Connection, Page, Paged, Request};
+use sayso::{Inquiry, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::wire::{Body, Ignored, Members, Sought};
+use crate::error::{Failure, Reply, ok};
+use crate::extract::parse;
+use crate::limits;
+
+#[derive(Default, Deserialize)]
+struct PageRequest {
+    token: Option<String>,
+    limit: Option<usize>,
+}
+
+/// Where a search left off, and which search. It grants nothing, so it needs no signature.
+#[derive(Serialize, Deserialize)]
+struct PageToken {
+    query: String,
+    limit: usize,
+    after: String,
+}
+
+/// `page` comes first, so that a reader can prepare for the results.
+#[derive(Serialize)]
+struct Results<'a> {
+    page: serde_json::Value,
+    results: Vec<Found<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Found<'a> {
+    Entity {
+        #[serde(rename = "type")]
+        kind: &'a str,
+        id: &'a str,
+    },
+    Action {
+        name: &'a str,
+    },
+}
+
+pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection: Connection<'_>) -> Reply {
+    let mut body: Body<'_, Ignored, Ignored, Members<PageRequest>> = parse(body)?;
+    match sought {
+        Sought::Subject => body.subject.iter_mut().for_each(|subject| subject.0.id = None),
+        Sought::Resource => body.resource.iter_mut().for_each(|resource| resource.0.id = None),
+        Sought::Action => body.action = None,
+    }
+    let asked = body.page.take().map(|page| page.0).unwrap_or_default();
+    let parts = body.parts();
+    let request = parts.request(Some(sought), connection)?;
+    let mut token = PageToken::resume(asked, digest::of(&json!([sought, parts]))?)?;
+
+    let page = Page { after: &token.after, limit: token.limit.min(limits::LARGEST_PAGE) };
+    // No subject is of an unknown type, so nothing is found, and that is no error.
+    let found =
+        request.map_or_else(|_| Ok(Paged::default()), |request| search(inquiry, sought, &request, page))?;
+    let next_token = match found.next {
+        Some(after) => {
+            token.after = after;
+            hex::encode(serde_json::to_vec(&token)?)
+        }
+        None => String::new(),
+    };
+    let kind = if sought == Sought::Subject { parts.subject } else { parts.resource }
+        .and_then(|entity| entity.kind.as_ref());
+    let results = found.items.iter().map(|name| match kind.filter(|_| sought != Sought::Action) {
+        Some(kind) => Found::Entity { kind: &kind.0, id: name },
+        None => Found::Action { name },
+    });
+    ok(&Results {
+        page: json!({"next_token": next_token, "count": found.items.len()}),
+        results: results.collect(),
+    })
+}
+
+fn search(
+    inquiry: &Inquiry,
+    sought: Sought,
+    request: &Request<'_>,
+    page: Page<'_>,
+) -> sayso::Result<Paged<String>> {
+    request.check()?;
+    match sought {
+        Sought::Subject => inquiry.search_subjects(request, page),
+        Sought::Resource => inquiry.search_resources(request, page),
+        Sought::Action => inquiry.search_actions(request, page),
+    }
+}
+
+impl PageToken {
+    /// A later page may leave `limit` out, as the standard's own example does, but may change nothing.
+    fn resume(asked: PageRequest, query: String) -> Result<Self, Failure> {
+        let Some(text) = asked.token.filter(|text| !text.is_empty()) else {
+            return Ok(Self { query, limit: asked.limit.unwrap_or(limits::PAGE), after: String::new() });
+        };
+        let token = hex::decode(text).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        let token =
+            token.ok_or_else(|| Failure::invalid("`page.token` is not a `next_token` of this server"))?;
+        if token.query != query || asked.limit.is_some_and(|limit| limit != token.limit) {
+            return Err(Failure::invalid("`page.token` is of another search or another `limit`"));
+        }
+        Ok(token)
+    }
+}

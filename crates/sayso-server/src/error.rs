@@ -1,0 +1,127 @@
+//! Replies, and refusals as `{error, message}`.
+
+use std::borrow::Cow;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use sayso::policy::Problem;
+use sayso::{ActionState, Code};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub(crate) type Reply = Result<Response, Failure>;
+
+pub(crate) fn ok(body: &impl Serialize) -> Reply {
+    reply(StatusCode::OK, body)
+}
+
+pub(crate) fn reply(status: StatusCode, body: &impl Serialize) -> Reply {
+    Ok(raw(status, serde_json::to_vec(body)?))
+}
+
+/// `body` is JSON already.
+pub(crate) fn raw(status: StatusCode, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) status: StatusCode,
+    code: Cow<'static, str>,
+    pub(crate) message: String,
+    state: Option<Box<ActionState>>,
+}
+
+impl Failure {
+    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, code: code.into(), message: message.into(), state: None }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
+    }
+
+    pub(crate) fn method_not_allowed() -> Self {
+        Self::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "method_not_allowed",
+            "this route does not take that method",
+        )
+    }
+
+    /// As the AuthZEN standard has it: the body is the message alone.
+    pub(crate) fn into_message(self) -> Response {
+        self.respond(&json!(self.message))
+    }
+
+    /// As the routes that LumoAuth's clients call have it: with the status code in the body too.
+    pub(crate) fn into_with_status(self) -> Response {
+        self.respond(&json!({"error": self.code, "message": self.message, "status": self.status.as_u16()}))
+    }
+
+    fn respond(&self, body: &Value) -> Response {
+        let mut response = raw(self.status, body.to_string());
+        match self.status {
+            StatusCode::UNAUTHORIZED => {
+                response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"))
+            }
+            _ => None,
+        };
+        response
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut body = json!({"error": self.code, "message": self.message});
+        if let Some((state, body)) = self.state.as_ref().zip(body.as_object_mut()) {
+            body.extend([("actionId".into(), json!(state.id())), ("status".into(), json!(state.status))]);
+            body.extend(state.receipt.iter().map(|receipt| ("receipt".into(), json!(receipt))));
+        }
+        self.respond(&body)
+    }
+}
+
+impl From<sayso::Error> for Failure {
+    fn from(error: sayso::Error) -> Self {
+        let status = match error.code() {
+            Code::InvalidRequest => StatusCode::BAD_REQUEST,
+            Code::InvalidToken => StatusCode::UNAUTHORIZED,
+            Code::Forbidden | Code::AgentDisabled | Code::SelfApproval | Code::Denied => {
+                StatusCode::FORBIDDEN
+            }
+            Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
+                StatusCode::NOT_FOUND
+            }
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::CONFLICT,
+        };
+        if let Some(cause) = std::error::Error::source(&error) {
+            tracing::error!(%cause, "{error}");
+        }
+        let state = error.state().cloned().map(Box::new);
+        Self { status, code: error.code().to_string().into(), message: error.to_string(), state }
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::invalid(problem.to_string())
+    }
+}
+
+/// For writing JSON only. Reading it goes through [`crate::extract::parse`].
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        tracing::error!(%error, "a reply could not be written");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "the reply could not be written")
+    }
+}

@@ -1,0 +1,175 @@
+//! Reading a request: its caller first, and only then its body.
+
+use std::net::IpAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use http_body_util::BodyExt;
+use hyper::StatusCode;
+use hyper::body::{Body, Bytes};
+use hyper::header::{AUTHORIZATION, USER_AGENT};
+use hyper::http::request::Parts;
+use sayso::policy::{Connection, json};
+use sayso::{Caller, Sayso};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use crate::error::Failure;
+use crate::limits;
+use crate::routes::{App, PeerAddress};
+
+/// The caller of a route.
+pub(crate) struct Auth(pub(crate) Caller);
+
+/// The caller, as seen over this connection.
+pub(crate) struct Seen(pub(crate) Caller);
+
+/// A caller who is an admin.
+pub(crate) struct Admin(pub(crate) Caller);
+
+/// A JSON body of up to `LIMIT` bytes. No body reads as `{}`.
+pub(crate) struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub(crate) T);
+
+/// A query string.
+pub(crate) struct Query<T>(pub(crate) T);
+
+/// A body or query that must be empty, so that a setting put in the wrong place is not ignored.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Nothing {}
+
+/// The one parameter in a route's path.
+pub(crate) struct Id(pub(crate) String);
+
+pub(crate) async fn authenticate(sayso: &Sayso, parts: &Parts) -> Result<Caller, Failure> {
+    let mut headers = parts.headers.get_all(AUTHORIZATION).iter();
+    let header = headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok());
+    match header.and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(sayso.authenticate(token.trim()).await?)
+        }
+        _ => Err(Failure::new(
+            StatusCode::UNAUTHORIZED,
+            "invalid_token",
+            "send one `Authorization: Bearer` header with a token",
+        )),
+    }
+}
+
+pub(crate) fn connection(parts: &Parts, ip: IpAddr) -> Connection<'_> {
+    let user_agent = parts.headers.get(USER_AGENT).and_then(|value| value.to_str().ok());
+    Connection { ip, user_agent, method: parts.method.as_str(), path: parts.uri.path() }
+}
+
+pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Result<Vec<u8>, Failure> {
+    let (mut body, mut bytes) = (pin!(body), Vec::new());
+    loop {
+        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limit as u64 {
+            // A client that is still sending would see a reset connection, and not the reason.
+            _ = timeout(Duration::from_secs(1), async { while let Some(Ok(_)) = body.frame().await {} })
+                .await;
+            let message = format!("the body is larger than {limit} bytes");
+            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+        }
+        if body.is_end_stream() {
+            return Ok(bytes);
+        }
+        match timeout(limits::SLOW_CLIENT, body.frame()).await {
+            Ok(None) => return Ok(bytes),
+            Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Ok(Some(Err(_))) => return Err(Failure::invalid("the body was cut off")),
+            Err(_) => {
+                return Err(Failure::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "request_timeout",
+                    "the body stopped arriving",
+                ));
+            }
+        }
+    }
+}
+
+/// Reads a JSON object strictly. The error names the member at fault.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
+    let value = parse_object(bytes)?;
+    json::check_literals(bytes).map_err(|error| Failure::invalid(error.to_string()))?;
+    Ok(value)
+}
+
+/// As [`parse`], but for a body with a member that may hold any number.
+pub(crate) fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
+    let text = str::from_utf8(bytes).map_err(|_| Failure::invalid("the body is not UTF-8"))?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if !text.trim_start().starts_with('{') {
+        return Err(Failure::invalid("the body must be a JSON object"));
+    }
+    // Tracking the path costs time, so it is done only once there is an error to place.
+    serde_json::from_str(text).map_err(|error| {
+        let placed =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)).err();
+        Failure::invalid(match placed.filter(|placed| placed.path().iter().len() > 0) {
+            _ if !error.is_data() => format!("the body is not valid JSON: {error}"),
+            Some(placed) => format!("`{}`: {error}", placed.path()),
+            None => error.to_string(),
+        })
+    })
+}
+
+impl FromRequestParts<App> for Auth {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        authenticate(&app.sayso, parts).await.map(Self)
+    }
+}
+
+impl FromRequestParts<App> for Seen {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        let caller = authenticate(&app.sayso, parts).await?;
+        let &PeerAddress(ip) =
+            parts.extensions.get().ok_or_else(|| Failure::invalid("the request has no peer"))?;
+        Ok(Self(caller.over(connection(parts, ip))))
+    }
+}
+
+impl FromRequestParts<App> for Admin {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        let caller = authenticate(&app.sayso, parts).await?;
+        caller.require_admin()?;
+        Ok(Self(caller))
+    }
+}
+
+impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Json<T, LIMIT> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
+        let bytes = read_body(request.into_body(), LIMIT).await?;
+        parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri)
+            .map_err(|error| Failure::invalid(error.body_text()))?;
+        Ok(Self(query.0))
+    }
+}
+
+impl FromRequestParts<App> for Id {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        let id = axum::extract::Path::from_request_parts(parts, app).await;
+        id.map(|id| Self(id.0)).map_err(|error| Failure::invalid(error.body_text()))
+    }
+}

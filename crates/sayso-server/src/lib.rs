@@ -1,0 +1,26 @@
+//! sayso over HTTP. This crate translates requests for a [`sayso::Caller`], and holds no rule.
+//!
+//! ```no_run
+//! # async fn run(sayso: sayso::Sayso) -> Result<(), sayso::BoxError> {
+//! use sayso_server::{Config, Server};
+//!
+//! let server = Server::bind(Config::default()).await?;
+//! server.run(sayso, std::future::pending()).await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod actions;
+mod admin;
+mod audit;
+mod authzen;
+mod config;
+mod error;
+mod extract;
+pub mod limits;
+mod relations;
+mod routes;
+mod server;
+
+pub use crate::config::{Config, ConfigError, DEFAULT_ADDRESS, Tls};
+pub use crate::server::Server;

@@ -1,0 +1,20 @@
+//! The stated limits of the HTTP door. `docs/limits.md` lists them for users.
+
+use std::time::Duration;
+
+/// Bytes in a request's body.
+pub const BODY_BYTES: usize = 8 << 20;
+/// Bytes in the body of an apply or a tuple write, which only an admin's request is read for.
+pub const ADMIN_BODY_BYTES: usize = 1 << 30;
+/// Items in one batch of evaluations.
+pub const BATCH: usize = 100;
+/// Results in one page of a search or a listing, unless the caller asks for another number.
+pub const PAGE: usize = 10_000;
+/// The most results in one page.
+pub const LARGEST_PAGE: usize = 100_000;
+/// How long one request waits for a verdict.
+pub const WAIT: Duration = Duration::from_secs(300);
+/// How long a client may take over a TLS handshake, a request's head, or a pause in its body.
+pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
+/// How long requests in flight get to finish at shutdown.
+pub const SHUTDOWN: Duration = Duration::from_secs(10);

@@ -1,0 +1,104 @@
+//! Every route, and what all requests have in common.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::{delete, get, post};
+use hyper::body::Incoming;
+use hyper::header::{HeaderName, HeaderValue};
+use hyper::{Request, StatusCode};
+use sayso::Sayso;
+use serde_json::json;
+use tokio::sync::watch;
+use tower_service::Service;
+use uuid::Uuid;
+
+use crate::error::{Failure, Reply, ok};
+use crate::{actions, admin, audit, authzen, relations};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+#[derive(Clone)]
+pub(crate) struct App {
+    pub(crate) sayso: Sayso,
+    pub(crate) public_url: Arc<str>,
+    pub(crate) stopping: watch::Receiver<bool>,
+}
+
+/// The address that a request came from.
+#[derive(Clone, Copy)]
+pub(crate) struct PeerAddress(pub(crate) IpAddr);
+
+pub(crate) struct Routes {
+    app: App,
+    router: Router,
+}
+
+impl Routes {
+    pub(crate) fn new(app: App) -> Self {
+        let own = Router::new()
+            .route("/actions", post(actions::request).get(actions::list))
+            .route("/actions/simulate", post(actions::simulate))
+            .route("/actions/start", post(actions::start))
+            .route("/actions/{id}", get(actions::inspect))
+            .route("/actions/{id}/approve", post(actions::approve))
+            .route("/actions/{id}/reject", post(actions::reject))
+            .route("/actions/{id}/lease", post(actions::lease))
+            .route("/leases/{id}/consume", post(actions::consume))
+            .route("/leases/{id}/receipt", post(actions::receipt))
+            .route("/approvals", get(actions::approvals))
+            .route("/explain", post(relations::explain))
+            .route("/relations/check", post(relations::check))
+            .route("/relations/objects", post(relations::objects))
+            .route("/relations/subjects", post(relations::subjects))
+            .route("/relations/expand", post(relations::expand))
+            .route("/tuples", post(admin::tuples))
+            .route("/policy", get(admin::export).put(admin::apply))
+            .route("/tokens", get(admin::tokens).post(admin::create_token))
+            .route("/tokens/{id}", delete(admin::revoke_token))
+            .route("/orgs", get(admin::organizations).post(admin::create_organization))
+            .route("/whoami", get(admin::whoami));
+        let router = Router::new()
+            .nest("/api/v1", own)
+            .route("/orgs/{slug}/api/v1/admin/audit-logs", get(audit::list))
+            .route("/.well-known/authzen-configuration", get(authzen::discovery))
+            .route("/healthz", get(async || ok(&json!({"status": "ok"}))))
+            .route("/readyz", get(ready))
+            .fallback(async || Failure::new(StatusCode::NOT_FOUND, "not_found", "there is no such route"))
+            .method_not_allowed_fallback(async || Failure::method_not_allowed());
+        Self { router: router.with_state(app.clone()), app }
+    }
+
+    pub(crate) async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
+        let request_id = request.headers().get(REQUEST_ID).cloned().or_else(|| {
+            HeaderValue::from_str(Uuid::new_v4().hyphenated().encode_lower(&mut Uuid::encode_buffer())).ok()
+        });
+        // Evaluations are most of the traffic and need nothing of the router, so they go round it.
+        let mut response = match authzen::Endpoint::at(request.uri().path()) {
+            Some(endpoint) => endpoint.answer(&self.app.sayso, request, peer).await,
+            None => {
+                request.extensions_mut().insert(PeerAddress(peer));
+                let Ok(response) = self.router.clone().call(request.map(Body::new)).await;
+                response
+            }
+        };
+        request_id.map(|id| response.headers_mut().insert(REQUEST_ID, id));
+        response
+    }
+}
+
+async fn ready(State(app): State<App>) -> Reply {
+    if *app.stopping.borrow() {
+        return Err(Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "unavailable",
+            "the server is shutting down",
+        ));
+    }
+    app.sayso.ready().await?;
+    ok(&json!({"status": "ready"}))
+}

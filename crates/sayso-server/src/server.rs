@@ -1,0 +1,122 @@
+//! Accepting connections, and stopping gracefully.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use sayso::Sayso;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use crate::routes::{App, Routes};
+use crate::{Config, ConfigError, Tls, limits};
+
+/// A server that has its address, and is not yet answering.
+pub struct Server {
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    url: String,
+    public_url: String,
+}
+
+impl Server {
+    /// Checks the settings and takes the address.
+    pub async fn bind(config: Config) -> Result<Self, ConfigError> {
+        config.check()?;
+        let tls = config.tls.as_ref().map(Tls::acceptor).transpose()?;
+        let refused = |error| ConfigError::Listen(config.listen, error);
+        let listener = TcpListener::bind(config.listen).await.map_err(refused)?;
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().map_err(refused)?
+        );
+        let public_url = config.public_url.as_deref().unwrap_or(&url).trim_end_matches('/').into();
+        Ok(Self { listener, tls, url, public_url })
+    }
+
+    /// The URL of the address that it has.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Answers until `stop` completes, then lets the requests in flight finish.
+    pub async fn run(self, sayso: Sayso, stop: impl Future<Output = ()>) {
+        let (stopping, connections, mut stop) =
+            (watch::Sender::new(false), GracefulShutdown::new(), pin!(stop));
+        let routes = Arc::new(Routes::new(App {
+            sayso,
+            public_url: self.public_url.into(),
+            stopping: stopping.subscribe(),
+        }));
+        loop {
+            let accepted = tokio::select! {
+                accepted = self.listener.accept() => accepted,
+                () = &mut stop => break,
+            };
+            match accepted {
+                Ok(peer) => {
+                    _ = tokio::spawn(greet(
+                        peer,
+                        self.tls.clone(),
+                        Arc::clone(&routes),
+                        connections.watcher(),
+                    ))
+                }
+                // Most likely out of file descriptors, which closing connections will give back.
+                Err(error) => {
+                    tracing::warn!(%error, "a connection could not be accepted");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        drop(self.listener);
+        stopping.send_replace(true);
+        if timeout(limits::SHUTDOWN, connections.shutdown()).await.is_err() {
+            tracing::warn!("some requests were still running at shutdown");
+        }
+    }
+}
+
+async fn greet(
+    (stream, peer): (TcpStream, SocketAddr),
+    tls: Option<TlsAcceptor>,
+    routes: Arc<Routes>,
+    watcher: Watcher,
+) {
+    _ = stream.set_nodelay(true);
+    match tls {
+        None => serve(stream, peer.ip(), &routes, watcher).await,
+        Some(tls) => match timeout(limits::SLOW_CLIENT, tls.accept(stream)).await {
+            Ok(Ok(stream)) => serve(stream, peer.ip(), &routes, watcher).await,
+            _ => tracing::debug!(%peer, "a TLS handshake failed"),
+        },
+    }
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: IpAddr,
+    routes: &Arc<Routes>,
+    watcher: Watcher,
+) {
+    let routes = Arc::clone(routes);
+    let service = service_fn(move |request| {
+        let routes = Arc::clone(&routes);
+        async move { Ok::<_, Infallible>(routes.answer(request, peer).await) }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits::SLOW_CLIENT).writev(false);
+    if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await {
+        tracing::debug!(%peer, %error, "a connection ended badly");
+    }
+}
