@@ -84,6 +84,8 @@ pub(crate) fn is_canonical(root: Root, keys: &[impl AsRef<str>]) -> bool {
 pub(crate) enum Attribute<'a> {
     Text(&'a str),
     Json(Cow<'a, Value>),
+    /// It exists, but every test of its value is unknown. As missing, an `exists` would spare it a deny.
+    InDoubt,
 }
 
 impl<'a> Attribute<'a> {
@@ -99,10 +101,11 @@ impl<'a> Attribute<'a> {
         match self {
             Self::Text(text) => Some(text),
             Self::Json(value) => value.as_str(),
+            Self::InDoubt => None,
         }
     }
 
-    /// `None` for text.
+    /// `None` for text, and for a value in doubt.
     pub(crate) fn as_json(&self) -> Option<&Value> {
         if let Self::Json(value) = self { Some(value) } else { None }
     }
@@ -111,11 +114,17 @@ impl<'a> Attribute<'a> {
         match self {
             Self::Text(text) => Cow::Owned(text.into()),
             Self::Json(value) => value,
+            // Only lists are ever in doubt, and whatever CEL does with a list fails on a boolean.
+            Self::InDoubt => Cow::Owned(false.into()),
         }
     }
 
     pub(crate) fn describe(&self) -> &'static str {
-        self.as_json().map_or("a string", json::describe)
+        match self {
+            Self::Text(_) => "a string",
+            Self::Json(value) => json::describe(value),
+            Self::InDoubt => "in doubt",
+        }
     }
 
     /// A member of an object, or an item of a list.
@@ -125,6 +134,7 @@ impl<'a> Attribute<'a> {
         }
         match self {
             Self::Text(_) => None,
+            Self::InDoubt => Some(self),
             Self::Json(Cow::Borrowed(value)) => {
                 child(value, key).map(|value| Self::Json(Cow::Borrowed(value)))
             }
@@ -228,7 +238,9 @@ impl<'a> Attributes<'a> {
             .or_else(|| Attribute::stored(self.subject.map(Record::attributes), key))
             .or_else(|| match key {
                 "status" => Some(status(self.subject.map_or(Status::Active, Record::status))),
-                "groups" => Attribute::owned(self.snapshot.groups(self.request)?),
+                "groups" => {
+                    self.snapshot.groups(self.request).map_or(Some(Attribute::InDoubt), Attribute::owned)
+                }
                 _ => None,
             })
     }
@@ -254,7 +266,7 @@ impl<'a> Attributes<'a> {
 
     fn context_field(&self, key: &str) -> Option<Attribute<'a>> {
         const HOUR: i64 = 3_600_000;
-        let Request { now, connection, context, .. } = *self.request;
+        let Request { now, connection, context, from_subject, .. } = *self.request;
         // 1 January 1970 was a Thursday, and Monday is 1.
         let weekday = |now: i64| (now.div_euclid(24 * HOUR) + 3).rem_euclid(7) + 1;
         match (key, now, connection) {
@@ -266,6 +278,7 @@ impl<'a> Attributes<'a> {
             ("requestMethod", _, Some(seen)) => Some(Attribute::Text(seen.method)),
             ("requestPath", _, Some(seen)) => Some(Attribute::Text(seen.path)),
             ("pep", ..) => self.whole(Root::Pep),
+            _ if from_subject && (CLOCK_KEYS.contains(&key) || CONNECTION_KEYS.contains(&key)) => None,
             _ => Attribute::stored(context, key),
         }
     }

@@ -84,7 +84,8 @@ pub struct Request<'a> {
     /// When given, it sets `context.ip`, `userAgent`, `requestMethod` and `requestPath`.
     pub connection: Option<Connection<'a>>,
     /// The subject wrote this request itself, so it cannot vouch for itself: subject and resource
-    /// properties are ignored, and a model's conditions get only `current_time`, from `now`.
+    /// properties are ignored, the keys that `now` and `connection` set never come from `context`,
+    /// and a model's conditions get only `current_time`, from `now`.
     pub from_subject: bool,
 }
 

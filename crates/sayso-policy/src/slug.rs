@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use compact_str::CompactString;
+use regex_syntax::ast::{self, Ast, ClassSetItem};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,52 @@ pub fn canonical(name: &str) -> Cow<'_, str> {
         Cow::Borrowed(name)
     } else {
         Cow::Owned(name.to_lowercase().replace([':', '-'], "."))
+    }
+}
+
+/// A regular expression for canonical names that ignores case, and reads `:` and `-` as `.`.
+/// One that does not parse is left as it is, for its compiler to report.
+pub(crate) fn canonical_pattern(source: &str) -> String {
+    let tree = ast::parse::Parser::new().parse(source).ok();
+    let Some(separators) = tree.and_then(|tree| ast::visit(&tree, Separators(Vec::new())).ok()) else {
+        return source.into();
+    };
+    let mut pattern = source.to_owned();
+    for span in separators.into_iter().rev() {
+        pattern.replace_range(span.start.offset..span.end.offset, r"\.");
+    }
+    format!("(?i){pattern}")
+}
+
+/// Collects the places where a regular expression spells a literal `:` or `-`, in order.
+struct Separators(Vec<ast::Span>);
+
+impl Separators {
+    fn note(&mut self, literal: &ast::Literal) {
+        self.0.extend(matches!(literal.c, ':' | '-').then_some(literal.span));
+    }
+}
+
+impl ast::Visitor for Separators {
+    type Output = Vec<ast::Span>;
+    type Err = ();
+
+    fn visit_pre(&mut self, node: &Ast) -> Result<(), ()> {
+        if let Ast::Literal(literal) = node {
+            self.note(literal);
+        }
+        Ok(())
+    }
+
+    fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), ()> {
+        if let ClassSetItem::Literal(literal) = item {
+            self.note(literal);
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Self::Output, ()> {
+        Ok(self.0)
     }
 }
 
@@ -32,7 +79,9 @@ pub(crate) fn is_definite(name: &str) -> bool {
 }
 
 fn is_word(segment: &str) -> bool {
-    !segment.is_empty() && !segment.contains(|c: char| c == '*' || c.is_whitespace() || c.is_control())
+    // JavaScript trims U+FEFF as a space.
+    let is_blank = |c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}';
+    !segment.is_empty() && !segment.contains(|c| c == '*' || is_blank(c))
 }
 
 /// A permission or capability, such as `invoices.read`, in canonical form.

@@ -1,16 +1,19 @@
 //! The functions that sayso adds to CEL.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::types::{CelBool, CelList, CelString, DYN_TYPE, Kind, STRING_TYPE, Type};
+use cel::common::types::{
+    CelBool, CelDouble, CelList, CelMap, CelMapKey, CelString, DYN_TYPE, Kind, STRING_TYPE, Type,
+};
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions};
 use ipnet::IpNet;
 use regex::{Regex, RegexBuilder};
 
-use crate::{Problem, limits};
+use crate::{Problem, canonical, limits};
 
 /// `==`, `!=` and `in` that fail on operands of different types, where CEL's own say "not equal".
 pub(crate) const EQUALS: &str = "@==";
@@ -18,6 +21,12 @@ pub(crate) const NOT_EQUALS: &str = "@!=";
 pub(crate) const IN: &str = "@in_";
 /// `matches`, within the limits on regular expressions.
 pub(super) const MATCHES: &str = "@matches";
+/// A text, or the texts in a list or among a map's keys, in canonical form.
+pub(crate) const CANONICAL: &str = "@canonical";
+/// Fails on NaN, which is neither above nor below a limit and so would pass a deny of either.
+pub(super) const COMPARABLE: &str = "@comparable";
+/// Fails on text that [`is_duration`] refuses.
+pub(super) const DURATION_TEXT: &str = "@duration_text";
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
@@ -38,6 +47,9 @@ fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     })?;
     env.add_overload(IN, "strict_in", two(), is_in)?;
     env.add_overload(MATCHES, "bounded_matches", two(), matches)?;
+    env.add_overload(CANONICAL, "canonical", vec![DYN_TYPE], |args| only(args).map(in_canonical_form))?;
+    env.add_overload(COMPARABLE, "comparable", vec![DYN_TYPE], comparable)?;
+    env.add_overload(DURATION_TEXT, "duration_text", vec![DYN_TYPE], duration_text)?;
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
     env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
     env.add_extension(cel::extensions::strings)
@@ -104,6 +116,47 @@ fn matches<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
             .map_err(|problem| ExecutionError::function_error("matches", problem)),
         _ => Err(mismatch(MATCHES, &args)),
     }
+}
+
+fn only<'b, 'v>(mut args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)
+}
+
+fn in_canonical_form<'b, 'v>(value: CowVal<'b, 'v>) -> CowVal<'b, 'v> {
+    let of_text = |value: &dyn Val| Some(canonical(value.downcast_ref::<CelString>()?.inner()).into_owned());
+    if let Some(list) = value.downcast_ref::<CelList>() {
+        let items = list.iter().map(|item| in_canonical_form(CowVal::Borrowed(&**item)).into_owned());
+        return CowVal::owned(CelList::from(items.collect::<Vec<_>>()));
+    }
+    if let Some(map) = value.downcast_ref::<CelMap>() {
+        let key = |key: &CelMapKey<'v>| of_text(key.inner()).map_or_else(|| key.clone(), CelMapKey::from);
+        let members = map.iter().map(|(name, member)| (key(name), member.clone_as_boxed()));
+        return CowVal::owned(CelMap::from(members.collect::<HashMap<_, _>>()));
+    }
+    of_text(&*value).map_or(value, |text| CowVal::owned(CelString::from(text)))
+}
+
+fn comparable<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let value = only(args)?;
+    match value.downcast_ref::<CelDouble>() {
+        Some(number) if number.inner().is_nan() => Err(ExecutionError::function_error(COMPARABLE, "NaN")),
+        _ => Ok(value),
+    }
+}
+
+fn duration_text<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let value = only(args)?;
+    match text(&value) {
+        Some(text) if !is_duration(text) => Err(ExecutionError::function_error("duration", "not a duration")),
+        _ => Ok(value),
+    }
+}
+
+/// The interpreter stops at the first thing that it cannot read, and so takes `1month` for a minute.
+pub(super) fn is_duration(text: &str) -> bool {
+    static WHOLE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|ms|s|m|h))+)$").ok());
+    WHOLE.as_ref().is_some_and(|whole| whole.is_match(text))
 }
 
 fn ipaddress<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {

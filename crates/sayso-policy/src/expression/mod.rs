@@ -6,18 +6,25 @@
 mod functions;
 mod values;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
 use cel::{Context, ExecutionError, IdedExpr};
 
-use self::functions::{ENV, MATCHES, Pattern};
-pub(crate) use self::functions::{EQUALS, IN, NOT_EQUALS, compile_regex};
+pub(crate) use self::functions::{CANONICAL, EQUALS, IN, NOT_EQUALS, compile_regex};
+use self::functions::{COMPARABLE, DURATION_TEXT, ENV, MATCHES, Pattern};
 pub(crate) use self::values::{convert, from_json, timestamp};
 use crate::{Problem, limits};
 
 /// A CEL value that borrows nothing.
 pub(crate) type Owned = Box<dyn Val>;
+
+/// A name that a loop gives to each item of a list.
+pub(crate) struct Bound {
+    pub(crate) name: String,
+    /// The list's [`path`]; empty if it has none.
+    pub(crate) over: Vec<String>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Expression {
@@ -28,7 +35,7 @@ pub(crate) struct Expression {
 
 impl Expression {
     /// Parses `source`. `adjust` may rewrite each call; it is told which names loops have bound.
-    pub(crate) fn compile(source: &str, adjust: impl Fn(&mut CallExpr, &[String])) -> Result<Self, Problem> {
+    pub(crate) fn compile(source: &str, adjust: impl Fn(&mut CallExpr, &[Bound])) -> Result<Self, Problem> {
         if source.len() > limits::CEL_BYTES {
             return Err(Problem::new(format!("an expression is longer than {} bytes", limits::CEL_BYTES)));
         }
@@ -50,6 +57,7 @@ impl Expression {
             match expr {
                 Expr::Call(call) => {
                     adjust(call, bound);
+                    guard_operands(call, bound);
                     fault =
                         fault.take().or(check_function(call).err()).or(precompile(call, &mut patterns).err());
                 }
@@ -96,6 +104,9 @@ fn describe(error: &ExecutionError) -> String {
         ExecutionError::NoSuchOverload(call) => {
             let name = call.function().trim_matches(['_', '@']);
             format!("`{name}` does not apply to {}", call.argument_types().join(" and "))
+        }
+        ExecutionError::FunctionError { function, .. } if function == COMPARABLE => {
+            "a value is not a number".into()
         }
         ExecutionError::FunctionError { function, .. } => format!("`{function}` refused its argument"),
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
@@ -145,6 +156,38 @@ fn check_function(call: &CallExpr) -> Result<(), Problem> {
     Err(hint)
 }
 
+/// Makes an error of the operands that the interpreter would silently misread.
+fn guard_operands(call: &mut CallExpr, bound: &[Bound]) {
+    use operators::{GREATER, GREATER_EQUALS, LESS, LESS_EQUALS};
+    match call.func_name.as_str() {
+        "duration" => call.args.iter_mut().for_each(|text| wrap(text, DURATION_TEXT)),
+        LESS
+        | LESS_EQUALS
+        | GREATER
+        | GREATER_EQUALS
+        | EQUALS
+        | NOT_EQUALS
+        | IN
+        | operators::EQUALS
+        | operators::NOT_EQUALS
+        | operators::IN => {
+            // Neither a literal nor anything read from JSON can be NaN.
+            let is_computed = |operand: &&mut IdedExpr| {
+                !matches!(operand.expr, Expr::Literal(_) | Expr::List(_))
+                    && path(&operand.expr, bound).is_none()
+            };
+            call.args.iter_mut().filter(is_computed).for_each(|operand| wrap(operand, COMPARABLE));
+        }
+        _ => {}
+    }
+}
+
+/// Replaces `operand` with `function(operand)`.
+pub(crate) fn wrap(operand: &mut IdedExpr, function: &str) {
+    let args = vec![std::mem::take(operand)];
+    operand.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
+}
+
 /// The interpreter compiles a regular expression at every call, and finds a bad one only then.
 fn precompile(call: &mut CallExpr, patterns: &mut Vec<(String, Pattern)>) -> Result<(), Problem> {
     let operands = call.args.len() + usize::from(call.target.is_some());
@@ -162,18 +205,18 @@ fn precompile(call: &mut CallExpr, patterns: &mut Vec<(String, Pattern)>) -> Res
 }
 
 /// `a.b['c']` as its parts, unless `a` is bound by a loop.
-pub(crate) fn path<'a>(expr: &'a Expr, bound: &[String]) -> Option<Vec<&'a str>> {
+pub(crate) fn path<'a>(expr: &'a Expr, bound: &[Bound]) -> Option<Vec<&'a str>> {
     let (operand, field) = match expr {
-        Expr::Ident(name) => return (!bound.contains(name)).then(|| vec![name.as_str()]),
-        Expr::Select(select) => (&*select.operand, select.field.as_str()),
-        Expr::Call(call) if call.func_name == cel::common::ast::operators::INDEX => {
-            match call.args.as_slice() {
-                [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] => {
-                    (operand, key.inner())
-                }
-                _ => return None,
-            }
+        Expr::Ident(name) => {
+            return bound.iter().all(|bound| bound.name != *name).then(|| vec![name.as_str()]);
         }
+        Expr::Select(select) => (&*select.operand, select.field.as_str()),
+        Expr::Call(call) if call.func_name == operators::INDEX => match call.args.as_slice() {
+            [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] => {
+                (operand, key.inner())
+            }
+            _ => return None,
+        },
         _ => return None,
     };
     let mut path = path(&operand.expr, bound)?;
@@ -182,7 +225,7 @@ pub(crate) fn path<'a>(expr: &'a Expr, bound: &[String]) -> Option<Vec<&'a str>>
 }
 
 /// Visits each node before its children, which are skipped if `visit` gives `false`.
-fn walk(node: &mut IdedExpr, bound: &mut Vec<String>, visit: &mut impl FnMut(&mut Expr, &[String]) -> bool) {
+fn walk(node: &mut IdedExpr, bound: &mut Vec<Bound>, visit: &mut impl FnMut(&mut Expr, &[Bound]) -> bool) {
     if !visit(&mut node.expr, bound) {
         return;
     }
@@ -201,9 +244,10 @@ fn walk(node: &mut IdedExpr, bound: &mut Vec<String>, visit: &mut impl FnMut(&mu
         Expr::Comprehension(each) => {
             walk(&mut each.iter_range, bound, visit);
             walk(&mut each.accu_init, bound, visit);
-            bound.extend(
-                [each.iter_var.clone(), each.accu_var.clone()].into_iter().chain(each.iter_var2.clone()),
-            );
+            let over = path(&each.iter_range.expr, bound).into_iter().flatten().map(Into::into).collect();
+            bound.push(Bound { name: each.iter_var.clone(), over });
+            let others = each.iter_var2.iter().chain([&each.accu_var]);
+            bound.extend(others.map(|name| Bound { name: name.clone(), over: Vec::new() }));
             vec![&mut each.loop_cond, &mut each.loop_step, &mut each.result]
         }
         Expr::Ident(_) | Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Vec::new(),

@@ -9,7 +9,7 @@ use cel::common::value::CowVal;
 use serde_json::Value;
 
 use super::Owned;
-use super::functions::ENV;
+use super::functions::{ENV, is_duration};
 use crate::json::MAX_INTEGER;
 use crate::model::syntax::ParameterType;
 
@@ -52,7 +52,7 @@ pub(crate) fn convert(value: &Value, declared: &ParameterType) -> Option<Owned> 
             let number = value.as_f64().or_else(|| text?.parse().ok()).filter(|number| number.is_finite());
             Box::new(CelDouble::from(number?))
         }
-        ParameterType::Duration => construct("duration", text?)?,
+        ParameterType::Duration => construct("duration", text.filter(|text| is_duration(text))?)?,
         ParameterType::Timestamp => construct("timestamp", text?)?,
         ParameterType::IpAddress => construct("ipaddress", text?)?,
         ParameterType::List(item) => {

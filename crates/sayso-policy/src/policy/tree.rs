@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Unknown;
 use crate::attributes::{self, Attribute, Attributes, Root};
+use crate::slug::canonical_pattern;
 use crate::{Problem, expression, json, limits};
 
 /// A group, `{operator, conditions}`, or a comparison, `{subject, operator, value}`. Empty, it is true.
@@ -88,7 +89,7 @@ impl Tree {
             written.operator.as_deref().ok_or_else(|| Problem::new("a condition needs an `operator`"))?;
         match (written.subject.as_deref(), written.conditions.as_deref(), &written.value) {
             (Some(path), None, value) => {
-                let leaf = Leaf::compile(path, operator, value.clone())?;
+                let leaf = Leaf::compile(path, operator, value.clone().filter(|value| !value.is_null()))?;
                 roots.push(leaf.root);
                 Ok(Self::Leaf(leaf))
             }
@@ -149,8 +150,10 @@ impl Leaf {
         if !COMPARISONS.contains(&operator) {
             return Err(Problem::unknown("operator", operator, COMPARISONS).within("operator"));
         }
-        if attributes::is_canonical(root, &keys) && operator != "matches" {
-            value.iter_mut().for_each(attributes::make_canonical);
+        match value.as_mut().filter(|_| attributes::is_canonical(root, &keys)) {
+            Some(Value::String(source)) if operator == "matches" => *source = canonical_pattern(source),
+            Some(value) => attributes::make_canonical(value),
+            None => {}
         }
         let positive = operator.strip_prefix("not_");
         let test =
@@ -236,6 +239,7 @@ fn is_scalar(value: &Value) -> bool {
 #[inline]
 fn equals(found: &Attribute<'_>, value: &Value) -> Option<bool> {
     match found {
+        Attribute::InDoubt => None,
         Attribute::Text(text) => Some(*text == value.as_str()?),
         Attribute::Json(found) => {
             (std::mem::discriminant(&**found) == std::mem::discriminant(value)).then(|| same(found, value))

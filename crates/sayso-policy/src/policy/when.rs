@@ -8,7 +8,8 @@ use cel::common::types::{CelMap, CelMapKey, CelString};
 
 use super::Unknown;
 use crate::attributes::{self, Attributes, Root};
-use crate::expression::{self, Expression, Owned};
+use crate::expression::{self, Bound, Expression, Owned};
+use crate::slug::canonical_pattern;
 use crate::{Problem, canonical};
 
 #[derive(Debug)]
@@ -90,19 +91,28 @@ impl Variable {
 }
 
 /// Makes a call mean what the same comparison means in a `conditions` tree.
-fn adjust(call: &mut CallExpr, bound: &[String]) {
-    let is_canonical = |operand: &IdedExpr| {
-        let path = expression::path(&operand.expr, bound).unwrap_or_default();
-        path.split_first().is_some_and(|(root, keys)| {
-            Root::parse(root).is_ok_and(|root| attributes::is_canonical(root, keys))
-        })
-    };
-    let compares =
-        [operators::EQUALS, operators::NOT_EQUALS, operators::IN, "startsWith", "endsWith", "contains"];
-    if compares.contains(&call.func_name.as_str())
-        && call.target.as_deref().into_iter().chain(&call.args).any(is_canonical)
-    {
-        call.args.iter_mut().for_each(make_canonical);
+fn adjust(call: &mut CallExpr, bound: &[Bound]) {
+    let mut operands: Vec<_> = call.target.as_deref_mut().into_iter().chain(&mut call.args).collect();
+    match (call.func_name.as_str(), operands.as_mut_slice()) {
+        ("matches", [name, pattern]) if is_canonical(&name.expr, bound) => {
+            if let Expr::Literal(LiteralValue::String(source)) = &mut pattern.expr {
+                *source = CelString::from(canonical_pattern(source.inner()));
+            }
+        }
+        (
+            operators::EQUALS
+            | operators::NOT_EQUALS
+            | operators::IN
+            | "startsWith"
+            | "endsWith"
+            | "contains",
+            [left, right],
+        ) => match (is_canonical(&left.expr, bound), is_canonical(&right.expr, bound)) {
+            (true, false) => make_canonical(right),
+            (false, true) => make_canonical(left),
+            _ => {}
+        },
+        _ => {}
     }
     // In plain CEL `"true" == true` is false, so a deny of `input.force == true` would miss it.
     if !call.args.iter().any(|operand| operand.expr == Expr::Literal(LiteralValue::Null)) {
@@ -115,12 +125,36 @@ fn adjust(call: &mut CallExpr, bound: &[String]) {
     }
 }
 
+/// Whether it is an attribute that is kept in canonical form, or an item of one.
+fn is_canonical(expr: &Expr, bound: &[Bound]) -> bool {
+    fn at(path: &[impl AsRef<str>]) -> bool {
+        path.split_first().is_some_and(|(root, keys)| {
+            Root::parse(root.as_ref()).is_ok_and(|root| attributes::is_canonical(root, keys))
+        })
+    }
+    match (expression::path(expr, bound), expr) {
+        (Some(path), _) => at(&path),
+        (_, Expr::Ident(name)) => {
+            bound.iter().rfind(|bound| bound.name == *name).is_some_and(|item| at(&item.over))
+        }
+        (_, Expr::Call(call))
+            if [operators::INDEX, "lowerAscii", "trim"].contains(&call.func_name.as_str()) =>
+        {
+            call.target.as_deref().or(call.args.first()).is_some_and(|inner| is_canonical(&inner.expr, bound))
+        }
+        _ => false,
+    }
+}
+
 fn make_canonical(operand: &mut IdedExpr) {
     match &mut operand.expr {
         Expr::Literal(LiteralValue::String(text)) => {
             *text = CelString::from(canonical(text.inner()).into_owned())
         }
-        Expr::List(list) => list.elements.iter_mut().for_each(make_canonical),
-        _ => {}
+        Expr::Literal(_) => {}
+        Expr::List(list) if list.optional_indices.is_empty() => {
+            list.elements.iter_mut().for_each(make_canonical)
+        }
+        _ => expression::wrap(operand, expression::CANONICAL),
     }
 }
