@@ -3,7 +3,9 @@
 use std::fmt;
 
 use crate::model::ConditionContext;
-use crate::{Answer, Doubt, Expansion, ObjectRef, Page, Paged, Problem, Request, Snapshot, SubjectRef, json};
+use crate::{
+    Answer, Doubt, Expansion, ObjectRef, Page, Paged, Problem, Request, Snapshot, SubjectRef, json, mcp,
+};
 
 /// Asks a snapshot about relations. See [`Snapshot::relations`].
 #[derive(Clone, Copy, Debug)]
@@ -72,12 +74,18 @@ impl Snapshot {
     /// The ids of the groups that a request's subject is a member of; `None` if any is in doubt.
     pub(crate) fn groups(&self, request: &Request<'_>) -> Option<Vec<String>> {
         let subject = ObjectRef::new(request.subject.kind(), request.subject.id()).ok()?.into();
-        let relations = Relations { snapshot: self, context: request.condition_context() };
-        match relations.objects(&subject, "member", "group", Page::ALL) {
-            Ok(groups) => Some(groups.items.iter().map(|group| group.id().into()).collect()),
-            Err(Unanswered::Invalid(_)) => Some(Vec::new()),
-            Err(Unanswered::Unknown(_)) => None,
-        }
+        let asker = self.graph.asker_of(&subject, None);
+        let Some(mut holdings) = self.graph.holdings(asker, "group", "member", request.condition_context())
+        else {
+            return Some(Vec::new());
+        };
+        // Unlike a listing, this takes a paradox as a doubt: a deny may depend on the group.
+        let candidates: Vec<&str> = holdings.candidates().collect();
+        let groups = Page::ALL.fill(candidates.into_iter(), |id| match holdings.answer(id) {
+            Answer::Unknown(doubt) => Err(doubt),
+            answer => Ok((answer == Answer::Yes).then(|| id.into())),
+        });
+        Some(groups.ok()?.items)
     }
 }
 
@@ -90,9 +98,7 @@ impl Relations<'_> {
         self.check_names(subject, relation, object.kind())?;
         let graph = &self.snapshot.graph;
         Ok(match graph.target(object.kind(), object.id(), relation) {
-            _ if matches!(subject, SubjectRef::Userset(of, named) if of == object && named == relation) => {
-                Answer::Yes
-            }
+            _ if self.is_implied(subject, relation, object) => Answer::Yes,
             Some(target) => {
                 graph.check(target, graph.asker_of(subject, Some((object.kind(), object.id()))), self.context)
             }
@@ -110,20 +116,17 @@ impl Relations<'_> {
     ) -> Result<Paged<ObjectRef>, Unanswered> {
         self.check_names(subject, relation, object_type)?;
         let graph = &self.snapshot.graph;
-        let Some(mut holdings) =
-            graph.holdings(graph.asker_of(subject, None), object_type, relation, self.context)
-        else {
-            return Ok(Paged::default());
-        };
+        let mut holdings = graph.holdings(graph.asker_of(subject, None), object_type, relation, self.context);
         // A userset's own object may be named by no tuple, and so be no candidate.
         let own = subject
             .object()
             .filter(|own| own.kind() == object_type && matches!(subject, SubjectRef::Userset(..)));
-        let candidates: Vec<&str> = holdings.candidates().chain(own.map(ObjectRef::id)).collect();
+        let candidates: Vec<&str> =
+            holdings.iter().flat_map(|all| all.candidates()).chain(own.map(ObjectRef::id)).collect();
         page.fill(candidates.into_iter(), |id| {
             let answer = match own.filter(|own| own.id() == id) {
                 Some(own) => self.check(subject, relation, own)?,
-                None => holdings.answer(id),
+                None => holdings.as_mut().map_or(Answer::No, |all| all.answer(id)),
             };
             Ok(answer.settled()?.then(|| ObjectRef { kind: object_type.into(), id: id.into() }))
         })
@@ -131,6 +134,9 @@ impl Relations<'_> {
 
     /// The subjects of a type that hold `relation` on `object`, in the order of their ids. With a
     /// `subject_relation`, the usersets of that type and relation.
+    ///
+    /// As in OpenFGA, it fails if a userset or parent on the way hangs on a condition that cannot be
+    /// evaluated, even when its members hold the relation by another way.
     pub fn subjects(
         &self,
         object: &ObjectRef,
@@ -143,22 +149,29 @@ impl Relations<'_> {
         model.check_names(object.kind(), Some(relation))?;
         model.check_names(subject_type, subject_relation)?;
         let target = graph.target(object.kind(), object.id(), relation);
-        let Some(mut holders) =
-            target.and_then(|target| graph.holders(target, subject_type, subject_relation, self.context))
-        else {
-            return Ok(Holders::default());
+        let mut holders =
+            target.and_then(|target| graph.holders(target, subject_type, subject_relation, self.context));
+        if let Some(doubt) = holders.as_mut().and_then(|all| all.doubtful_hop()) {
+            return Err(Unanswered::Unknown(doubt));
+        }
+        let everyone = holders.as_mut().map_or(Answer::No, |all| all.everyone()).settled()?;
+        // The usersets that hold without any tuple may be on objects that the graph does not know.
+        let own = match subject_relation {
+            Some(_) if subject_type == object.kind() => Some(object.id()),
+            Some(_) if subject_type == mcp::SERVER => graph.inherits_from(object, relation),
+            _ => None,
         };
-        let everyone = holders.everyone().settled()?;
-        let own = (subject_relation.is_some() && subject_type == object.kind()).then(|| object.id());
-        let candidates: Vec<&str> = holders.candidates().chain(own).collect();
+        let candidates: Vec<&str> = holders.iter().flat_map(|all| all.candidates()).chain(own).collect();
         let page = page.fill(candidates.into_iter(), |id| {
             let named = ObjectRef { kind: subject_type.into(), id: id.into() };
             let subject = match subject_relation {
                 Some(relation) => SubjectRef::Userset(named, relation.into()),
                 None => named.into(),
             };
-            let answer =
-                if own == Some(id) { self.check(&subject, relation, object)? } else { holders.answer(id) };
+            let answer = match holders.as_mut().filter(|_| own != Some(id)) {
+                Some(holders) => holders.answer(id),
+                None => self.check(&subject, relation, object)?,
+            };
             let holds = answer.settled()?;
             Ok::<_, Unanswered>((holds || everyone).then_some((subject, holds)))
         })?;
@@ -197,6 +210,15 @@ impl Relations<'_> {
             last = subjects.last().map_or(last, |subject| format!("{leaf} {subject}"));
         }
         Ok((tree, more.then_some(last)))
+    }
+
+    /// Whether `subject` is the userset asked about, or the server's `invoke` that a tool inherits.
+    fn is_implied(&self, subject: &SubjectRef, relation: &str, object: &ObjectRef) -> bool {
+        let SubjectRef::Userset(of, named) = subject else { return false };
+        let is_server = || {
+            of.kind() == mcp::SERVER && self.snapshot.graph.inherits_from(object, relation) == Some(of.id())
+        };
+        named == relation && (of == object || is_server())
     }
 
     pub(crate) fn check_names(

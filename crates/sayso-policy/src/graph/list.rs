@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use super::edges::Edge;
 use super::plan::{Op, SlotId, Step, Vertex};
 use super::reach::Way;
-use super::solve::{Asker, Solver, Target};
+use super::solve::{Asker, Solver, Target, Truth};
 use super::{Graph, Kind, NodeId};
-use crate::Answer;
 use crate::model::ConditionContext;
+use crate::{Answer, Doubt};
 
 /// The objects of one type on which one subject may hold one relation.
 pub(crate) struct Holdings<'a> {
@@ -64,6 +64,25 @@ impl<'a> Holders<'a> {
             Some(node) => self.answer_for(Some(node)),
             None => self.everyone(),
         }
+    }
+
+    /// The doubt on a conditional tuple that leads from the target to another set, if there is one.
+    pub(crate) fn doubtful_hop(&mut self) -> Option<Doubt> {
+        let graph = self.solver.graph;
+        let (mut seen, mut pending) = (HashSet::from_iter([self.root]), vec![self.root]);
+        while let Some(at) = pending.pop() {
+            if graph.plan.slot(at.slot).is_none_or(|slot| slot.simple) {
+                continue;
+            }
+            for (edge, input) in graph.inputs(at) {
+                match edge.map_or(Truth::True, |edge| self.solver.guard(at.node, edge)) {
+                    Truth::True => pending.extend(seen.insert(input).then_some(input)),
+                    Truth::Unknown(cause) => return Some(self.solver.doubt(cause)),
+                    Truth::False => {}
+                }
+            }
+        }
+        None
     }
 
     fn answer_for(&mut self, node: Option<NodeId>) -> Answer {

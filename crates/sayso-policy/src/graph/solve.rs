@@ -12,7 +12,7 @@ use super::edges::Edge;
 use super::plan::{Op, SlotId, Step, Vertex};
 use super::{Graph, Kind, NodeId};
 use crate::model::{Arguments, ConditionContext};
-use crate::{Answer, Doubt, SubjectRef, limits, mcp};
+use crate::{Answer, Doubt, ObjectRef, SubjectRef, limits, mcp};
 
 thread_local! {
     /// Kept between checks, so that a check allocates only for conditions and cycles.
@@ -98,6 +98,12 @@ impl Graph {
         Some(Target(vertex.or_else(|| self.inherited(slot, id)).unwrap_or(slot.on(NodeId::UNNAMED_OBJECT))))
     }
 
+    /// The id of the server that gives a built-in tool this relation.
+    pub(crate) fn inherits_from<'a>(&self, object: &'a ObjectRef, relation: &str) -> Option<&'a str> {
+        let (_, slot) = self.plan.relation(object.kind(), relation)?;
+        self.plan.inherited_invoke.filter(|&(of_tool, _)| of_tool == slot).and(mcp::server_of(object.id()))
+    }
+
     /// For a tool that no tuple names, `invoke` on its server.
     fn inherited(&self, slot: SlotId, id: &str) -> Option<Vertex> {
         let (_, of_server) = self.plan.inherited_invoke.filter(|&(of_tool, _)| of_tool == slot)?;
@@ -123,6 +129,15 @@ pub(super) enum Truth {
 }
 
 impl Truth {
+    /// The minimum, but of two unknowns the one with a cause: more context could still settle it.
+    fn and(self, other: Self) -> Self {
+        if matches!((self, other), (Self::Unknown(_), Self::Unknown(_))) {
+            self.max(other)
+        } else {
+            self.min(other)
+        }
+    }
+
     fn not(self) -> Self {
         match self {
             Self::False => Self::True,
@@ -197,11 +212,13 @@ impl<'a> Solver<'a> {
         match self.holds(vertex) {
             Ok(Truth::True) => Answer::Yes,
             Ok(Truth::False) => Answer::No,
-            Ok(Truth::Unknown(cause)) => Answer::Unknown(
-                cause.and_then(|at| self.doubts.get(at as usize)).cloned().unwrap_or(Doubt::Paradox),
-            ),
+            Ok(Truth::Unknown(cause)) => Answer::Unknown(self.doubt(cause)),
             Err(Spent) => Answer::Unknown(Doubt::TooComplex),
         }
+    }
+
+    pub(super) fn doubt(&self, cause: Option<u32>) -> Doubt {
+        cause.and_then(|at| self.doubts.get(at as usize)).cloned().unwrap_or(Doubt::Paradox)
     }
 
     fn spend(&mut self, work: usize) -> Result<(), Spent> {
@@ -254,9 +271,9 @@ impl<'a> Solver<'a> {
                     return Ok(false);
                 }
                 Some(to) if subtracted => this.holds(to)?.not(),
-                Some(to) => this.holds(to)?.min(guard),
+                Some(to) => this.holds(to)?.and(guard),
             };
-            value = if any { value.max(input) } else { value.min(input) };
+            value = if any { value.max(input) } else { value.and(input) };
             Ok(value == settled)
         };
         let same = |slot: SlotId| Some(slot.on(vertex.node));
@@ -357,16 +374,12 @@ impl<'a> Solver<'a> {
                 break possible;
             }
         };
-        let undecided = || gates.iter().zip(certain.iter().zip(&possible)).filter(|(_, (is, may))| is != may);
-        let inputs =
-            undecided().flat_map(|(gate, _)| gate.links.iter().map(|link| link.guard).chain([gate.outside]));
-        let doubt = inputs.filter(|&input| input != Truth::True).max().unwrap_or(Truth::False);
-        let doubt = doubt.max(Truth::Unknown(None));
-        Ok(certain
-            .iter()
-            .zip(&possible)
-            .map(|(&is, &may)| if is == may { is.into() } else { doubt })
-            .collect())
+        let value = |(&is, &may): (&bool, &bool)| if is == may { is.into() } else { Truth::Unknown(None) };
+        let mut values: Vec<Truth> = certain.iter().zip(&possible).map(value).collect();
+        if certain != possible {
+            spread_causes(gates, &mut values);
+        }
+        Ok(values)
     }
 }
 
@@ -386,6 +399,25 @@ fn until<T>(
         .into_iter()
         .find_map(|item| test(item).map(|done| done.then_some(true)).transpose())
         .unwrap_or(Ok(false))
+}
+
+/// Gives each unknown gate a cause that it depends on, and leaves the others as paradoxes. So a gate
+/// gets the same kind of doubt whichever gates were solved with it.
+fn spread_causes(gates: &[Gate], values: &mut [Truth]) {
+    let (mut readers, mut pending) = (vec![Vec::new(); gates.len()], Vec::new());
+    for (at, gate) in gates.iter().enumerate() {
+        pending.push((at, gate.outside));
+        for link in gate.links.iter().filter(|link| values.get(link.to) != Some(&Truth::False)) {
+            pending.push((at, link.guard));
+            readers.get_mut(link.to).into_iter().for_each(|readers| readers.push(at));
+        }
+    }
+    while let Some((at, cause)) = pending.pop() {
+        if let (Some(value @ Truth::Unknown(None)), Truth::Unknown(Some(_))) = (values.get_mut(at), cause) {
+            *value = cause;
+            pending.extend(readers.get(at).into_iter().flatten().map(|&reader| (reader, cause)));
+        }
+    }
 }
 
 /// The gates that are at least `bar`, when a subtracted gate counts as held if `subtracted` says so.
