@@ -134,9 +134,14 @@ impl Snapshot {
         let Attributes { resource_type, action, request, .. } = *attributes;
         let segments = resource_type.split('.').chain(action.split('.'));
         let grant = self.permission(subject, segments, request.condition_context()).or_else(|| {
-            let allows =
-                |(_, rule): &(_, &Rule)| rule.concerns(request.subject) && rule.test(attributes) == Ok(true);
-            rules.with(Effect::Allow).find(allows).map(|(_, rule)| Grant::Policy(&rule.policy))
+            let mut first: Option<(usize, &Rule)> = None;
+            for (rank, rule) in rules.with(Effect::Allow) {
+                let outranks = first.is_none_or(|(first, _)| rank < first);
+                if outranks && rule.concerns(request.subject) && rule.test(attributes) == Ok(true) {
+                    first = Some((rank, rule));
+                }
+            }
+            first.map(|(_, rule)| Grant::Policy(&rule.policy))
         });
         grant.filter(|_| is_definite(resource_type) && is_definite(action))
     }
