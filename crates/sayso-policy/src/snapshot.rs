@@ -192,7 +192,11 @@ impl Editor {
             }
             Fact::Agent(agent) => next.graph.set_record(Subject::AGENT, &agent.id, None),
             Fact::User(user) => next.graph.set_record(Subject::USER, &user.id, None),
-            Fact::Resource(resource) => next.graph.set_record(&canonical(&resource.kind), &resource.id, None),
+            Fact::Resource(resource) => match &*canonical(&resource.kind) {
+                // No resource has these types, and dropping a subject's record would lift its suspension.
+                Subject::USER | Subject::AGENT => {}
+                kind => next.graph.set_record(kind, &resource.id, None),
+            },
             Fact::Role(role) => _ = next.roles.remove(&role.name),
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
             Fact::Settings(_) => next.settings = Settings::default(),
