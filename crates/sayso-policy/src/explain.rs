@@ -74,10 +74,10 @@ impl Reason {
                 Self::new(format!("{relation} holds; its parts lie too deep to show"))
             }
             Proof::All { relation, chains } => {
-                let parts = (1..)
-                    .zip(chains)
-                    .map(|(at, chain)| Self::new(format!("part {at} holds")).with(Self::chain(chain)));
-                Self::new(format!("{relation} needs all of its parts")).with(parts)
+                let parts = chains
+                    .into_iter()
+                    .map(|(part, chain)| Self::new(format!("{part} holds")).with(Self::chain(chain)));
+                Self::new(format!("{relation} needs all of these")).with(parts)
             }
             Proof::Unless { relation, chain, subtracted } => {
                 Self::new(format!("{relation} holds, and {subtracted} does not")).with(Self::chain(chain))
@@ -224,9 +224,13 @@ impl Snapshot {
             let tuple = named(PERMISSION, &name)
                 .zip(asking)
                 .and_then(|(object, asking)| Tuple::new(object, GRANTEE, asking).ok());
-            remedies.extend(
-                tuple.filter(|tuple| self.model().check_tuple(tuple).is_ok()).as_ref().map(Reason::of_tuple),
-            );
+            let grants = |tuple: &Tuple| {
+                self.with_tuples(std::slice::from_ref(tuple)).is_ok_and(|mended| {
+                    let relations = Relations { snapshot: &mended, context: relations.context };
+                    relations.check(tuple.subject(), GRANTEE, tuple.object()) == Ok(Answer::Yes)
+                })
+            };
+            remedies.extend(tuple.filter(grants).as_ref().map(Reason::of_tuple));
         } else {
             findings.push(Reason::new(
                 "no permission or policy grants a name with a space, a `*` or an empty segment",
@@ -307,7 +311,7 @@ impl fmt::Display for Explanation {
 fn draw(f: &mut fmt::Formatter<'_>, reasons: &[Reason], indent: &str) -> fmt::Result {
     /// The lines shown at each end of a chain that is too long to read.
     const ENDS: usize = 20;
-    let hidden = reasons.len().saturating_sub(2 * ENDS + 1);
+    let hidden = if reasons.len() > 2 * ENDS + 1 { reasons.len() - 2 * ENDS } else { 0 };
     for (at, reason) in reasons.iter().enumerate() {
         let (branch, below) = if at + 1 == reasons.len() { ("└─", "   ") } else { ("├─", "│  ") };
         if !(ENDS..ENDS + hidden).contains(&at) {

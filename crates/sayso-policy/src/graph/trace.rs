@@ -29,10 +29,10 @@ pub(crate) enum Proof {
         whole: String,
         part: String,
     },
-    /// Every operand of an `and` holds. No chains are given when they lie too deep.
+    /// Each named operand of an `and` holds by its chain. None is given when they lie too deep.
     All {
         relation: String,
-        chains: Vec<Vec<Proof>>,
+        chains: Vec<(String, Vec<Proof>)>,
     },
     /// The base of a `but not` holds, and the subtracted side does not.
     Unless {
@@ -209,8 +209,9 @@ impl<'a> Tracer<'a> {
                 subtracted: self.name(subtracted.on(at.node)),
             }),
             _ => {
+                let operands = op.inputs().into_iter().map(|operand| operand.on(at.node));
                 let chains: Option<_> =
-                    op.inputs().into_iter().map(|operand| self.prove(operand.on(at.node))).collect();
+                    operands.map(|operand| Some((self.name(operand), self.prove(operand)?))).collect();
                 chains.map(|chains| Proof::All { relation, chains })
             }
         };
