@@ -1,4 +1,19 @@
 //! Tests of the public interface, a module to a topic.
 #![cfg(test)]
 
+mod agreement;
+mod attributes;
+mod conditions;
+mod corpus;
+mod decisions;
+mod explain;
 mod language;
+mod large;
+mod no_model;
+mod reference;
+mod search;
+mod support;
+mod text;
+mod trees;
+mod when;
+mod worlds;
