@@ -14,6 +14,7 @@ use crate::error::{Failure, Reply, ok, reply};
 use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, read_body};
 use crate::limits;
 use crate::routes::App;
+use crate::start::Start;
 
 pub(crate) async fn request(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
     ok(&caller.request(request).await?)
@@ -23,20 +24,7 @@ pub(crate) async fn simulate(Seen(caller): Seen, Json(request): Json<ActionReque
     ok(&caller.simulate(request).await?)
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Start {
-    executor: String,
-    #[serde(flatten)]
-    request: ActionRequest,
-    /// A flattened struct does not refuse unknown members, and a misspelt key would run twice.
-    #[serde(flatten)]
-    unknown: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
-}
-
 pub(crate) async fn start(Seen(caller): Seen, Json(start): Json<Start>) -> Reply {
-    if let Some(name) = start.unknown.keys().next() {
-        return Err(Failure::invalid(format!("unknown field `{name}`")));
-    }
     ok(&caller.start(start.request, &start.executor).await?)
 }
 
@@ -62,7 +50,7 @@ pub(crate) async fn inspect(
     Query(query): Query<Patience>,
 ) -> Reply {
     let seconds = Duration::try_from_secs_f64(query.wait)
-        .map_err(|_| Failure::invalid("`wait` is a number of seconds"))?;
+        .map_err(|_| Failure::invalid("`wait` is a number of seconds, from 0"))?;
     let stopping = async { _ = app.stopping.wait_for(|stopping| *stopping).await };
     tokio::select! {
         state = caller.wait(&id, seconds.min(limits::WAIT)) => ok(&state?),
@@ -112,7 +100,7 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> R
     Deserialize::deserialize(deserializer).map(Some)
 }
 
-pub(crate) async fn receipt(Auth(caller): Auth, Id(id): Id, request: Request) -> Reply {
+pub(crate) async fn receipt(Auth(caller): Auth, Id(id): Id, _: Query<Nothing>, request: Request) -> Reply {
     let bytes = read_body(request.into_body(), limits::BODY_BYTES).await?;
     let Account { status, result, result_digest, error, costs } = parse_object(&bytes)?;
     let digest_of = |result: &RawValue| digest::of(&json::parse(result.get().as_bytes()).ok()?).ok();

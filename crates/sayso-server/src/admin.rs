@@ -26,19 +26,15 @@ pub(crate) struct Apply {
     dry_run: bool,
 }
 
-pub(crate) async fn apply(
-    Admin(caller): Admin,
-    _: Query<Nothing>,
-    Json(body): Json<Apply, ADMIN_BODY_BYTES>,
-) -> Reply {
+pub(crate) async fn apply(Admin(caller): Admin, Json(body): Json<Apply, ADMIN_BODY_BYTES>) -> Reply {
     ok(&if body.dry_run { caller.preview(body.policy).await } else { caller.apply(body.policy).await }?)
 }
 
-pub(crate) async fn export(Admin(caller): Admin) -> Reply {
+pub(crate) async fn export(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&caller.export().await?)
 }
 
-pub(crate) async fn tokens(Admin(caller): Admin) -> Reply {
+pub(crate) async fn tokens(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&json!({"data": caller.tokens()?}))
 }
 
@@ -46,11 +42,11 @@ pub(crate) async fn create_token(Admin(caller): Admin, Json(request): Json<Token
     secret(&caller.create_token(request).await?)
 }
 
-pub(crate) async fn revoke_token(Admin(caller): Admin, Id(id): Id) -> Reply {
+pub(crate) async fn revoke_token(Admin(caller): Admin, Id(id): Id, _: Json<Nothing>) -> Reply {
     ok(&caller.revoke_token(&id).await?)
 }
 
-pub(crate) async fn organizations(Admin(caller): Admin) -> Reply {
+pub(crate) async fn organizations(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&json!({"data": caller.organizations()?}))
 }
 
@@ -64,7 +60,7 @@ pub(crate) async fn create_organization(Admin(caller): Admin, Json(body): Json<N
     secret(&caller.create_organization(&body.slug).await?)
 }
 
-pub(crate) async fn whoami(Auth(caller): Auth) -> Reply {
+pub(crate) async fn whoami(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
     caller.require_standing()?;
     ok(&json!({"subject": caller.subject().to_string(), "org": caller.organization().slug}))
 }

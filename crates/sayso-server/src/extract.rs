@@ -2,14 +2,13 @@
 
 use std::net::IpAddr;
 use std::pin::pin;
-use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use http_body_util::BodyExt;
-use hyper::StatusCode;
 use hyper::body::{Body, Bytes};
 use hyper::header::{AUTHORIZATION, USER_AGENT};
 use hyper::http::request::Parts;
+use hyper::{StatusCode, Uri};
 use sayso::policy::{Connection, json};
 use sayso::{Caller, Sayso};
 use serde::Deserialize;
@@ -18,6 +17,7 @@ use tokio::time::timeout;
 
 use crate::error::Failure;
 use crate::limits;
+use crate::objects::Objects;
 use crate::routes::{App, PeerAddress};
 
 /// The caller of a route.
@@ -29,7 +29,7 @@ pub(crate) struct Seen(pub(crate) Caller);
 /// A caller who is an admin.
 pub(crate) struct Admin(pub(crate) Caller);
 
-/// A JSON body of up to `LIMIT` bytes. No body reads as `{}`.
+/// A JSON body of up to `LIMIT` bytes, on a request with no query string. No body reads as `{}`.
 pub(crate) struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub(crate) T);
 
 /// A query string.
@@ -67,9 +67,6 @@ pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Re
     let (mut body, mut bytes) = (pin!(body), Vec::new());
     loop {
         if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limit as u64 {
-            // A client that is still sending would see a reset connection, and not the reason.
-            _ = timeout(Duration::from_secs(1), async { while let Some(Ok(_)) = body.frame().await {} })
-                .await;
             let message = format!("the body is larger than {limit} bytes");
             return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
         }
@@ -105,15 +102,26 @@ pub(crate) fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T,
     if !text.trim_start().starts_with('{') {
         return Err(Failure::invalid("the body must be a JSON object"));
     }
+    let reader = || serde_json::Deserializer::from_str(text);
+    let mut first = reader();
+    let value = T::deserialize(Objects(&mut first)).and_then(|value| first.end().map(|()| value));
     // Tracking the path costs time, so it is done only once there is an error to place.
-    serde_json::from_str(text).map_err(|error| {
-        let placed =
-            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)).err();
+    value.map_err(|error| {
+        let placed = serde_path_to_error::deserialize::<_, T>(Objects(&mut reader())).err();
+        // These are the parser's words for half of a UTF-16 pair, as a string cut short in JavaScript has.
+        let cause = error.to_string().replacen("unexpected end of hex escape", "a lone surrogate", 1);
         Failure::invalid(match placed.filter(|placed| placed.path().iter().len() > 0) {
-            _ if !error.is_data() => format!("the body is not valid JSON: {error}"),
-            Some(placed) => format!("`{}`: {error}", placed.path()),
-            None => error.to_string(),
+            _ if !error.is_data() => format!("the body is not valid JSON: {cause}"),
+            Some(placed) => format!("`{}`: {cause}", placed.path()),
+            None => cause,
         })
+    })
+}
+
+fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Failure> {
+    axum::extract::Query::try_from_uri(uri).map(|query| query.0).map_err(|error| {
+        let cause = std::error::Error::source(&error).map_or_else(|| error.body_text(), ToString::to_string);
+        Failure::invalid(format!("in the query string: {cause}"))
     })
 }
 
@@ -150,6 +158,8 @@ impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Json<T, LIMIT
     type Rejection = Failure;
 
     async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
+        // Ignoring `?dryRun=true` or `?idempotencyKey=k` would run what the caller meant to hold back.
+        let Nothing {} = query(request.uri())?;
         let bytes = read_body(request.into_body(), LIMIT).await?;
         parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
     }
@@ -159,9 +169,7 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri)
-            .map_err(|error| Failure::invalid(error.body_text()))?;
-        Ok(Self(query.0))
+        query(&parts.uri).map(Self)
     }
 }
 
@@ -170,6 +178,6 @@ impl FromRequestParts<App> for Id {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
         let id = axum::extract::Path::from_request_parts(parts, app).await;
-        id.map(|id| Self(id.0)).map_err(|error| Failure::invalid(error.body_text()))
+        id.map(|id| Self(id.0)).map_err(|_| Failure::invalid("the id in the path is not UTF-8"))
     }
 }

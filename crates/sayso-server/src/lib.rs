@@ -18,9 +18,12 @@ mod config;
 mod error;
 mod extract;
 pub mod limits;
+mod objects;
 mod relations;
 mod routes;
 mod server;
+mod start;
+mod upload;
 
 pub use crate::config::{Config, ConfigError, DEFAULT_ADDRESS, Tls};
 pub use crate::server::Server;

@@ -16,5 +16,7 @@ pub const LARGEST_PAGE: usize = 100_000;
 pub const WAIT: Duration = Duration::from_secs(300);
 /// How long a client may take over a TLS handshake, a request's head, or a pause in its body.
 pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
+/// How long a client may go on sending the body of a request that is already refused.
+pub const REFUSED_BODY: Duration = Duration::from_secs(5);
 /// How long requests in flight get to finish at shutdown.
 pub const SHUTDOWN: Duration = Duration::from_secs(10);

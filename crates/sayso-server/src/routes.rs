@@ -18,6 +18,7 @@ use tower_service::Service;
 use uuid::Uuid;
 
 use crate::error::{Failure, Reply, ok};
+use crate::upload::Upload;
 use crate::{actions, admin, audit, authzen, relations};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -73,7 +74,8 @@ impl Routes {
         Self { router: router.with_state(app.clone()), app }
     }
 
-    pub(crate) async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
+    pub(crate) async fn answer(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
+        let mut request = request.map(Upload::new);
         let request_id = request.headers().get(REQUEST_ID).cloned().or_else(|| {
             HeaderValue::from_str(Uuid::new_v4().hyphenated().encode_lower(&mut Uuid::encode_buffer())).ok()
         });

@@ -8,7 +8,6 @@ use std::net::IpAddr;
 
 use axum::extract::State;
 use axum::response::Response;
-use hyper::body::Incoming;
 use hyper::header::CONTENT_TYPE;
 use hyper::{Method, Request};
 use sayso::Sayso;
@@ -17,6 +16,7 @@ use serde_json::json;
 use self::wire::Sought;
 use crate::error::{Failure, Reply, ok};
 use crate::routes::App;
+use crate::upload::Upload;
 use crate::{extract, limits};
 
 const STANDARD: &str = "/access/v1/";
@@ -53,12 +53,12 @@ impl Endpoint {
         Some(Self { operation, standard: standard.is_some() })
     }
 
-    pub(crate) async fn answer(self, sayso: &Sayso, request: Request<Incoming>, peer: IpAddr) -> Response {
+    pub(crate) async fn answer(self, sayso: &Sayso, request: Request<Upload>, peer: IpAddr) -> Response {
         let refuse = if self.standard { Failure::into_message } else { Failure::into_with_status };
         self.try_answer(sayso, request, peer).await.unwrap_or_else(refuse)
     }
 
-    async fn try_answer(self, sayso: &Sayso, request: Request<Incoming>, peer: IpAddr) -> Reply {
+    async fn try_answer(self, sayso: &Sayso, request: Request<Upload>, peer: IpAddr) -> Reply {
         let (parts, body) = request.into_parts();
         if parts.method != Method::POST {
             return Err(Failure::method_not_allowed());
