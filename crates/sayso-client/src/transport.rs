@@ -69,9 +69,9 @@ impl Client {
     }
 
     fn build(url: &str, token: &str, authorities: Option<Vec<Certificate>>) -> Result<Self> {
-        let parsed = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+        // A user in the URL would be sent in place of the token.
+        let bare = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && bare(url));
         let url = parsed
             .ok_or_else(|| Error::Settings("the server's URL must be like `http://127.0.0.1:7296`".into()))?;
         let bearer = HeaderValue::from_str(&format!("Bearer {}", token.trim()));
@@ -104,6 +104,9 @@ impl Client {
 
     pub(crate) fn at(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
+        // A URL cannot hold these as segments, and would lead to another route. No record has the id `-`.
+        let is_lost = |id: &str| id.bytes().all(|byte| byte == b'.') || id.contains(['\t', '\r', '\n']);
+        let path = path.iter().map(|&segment| if is_lost(segment) { "-" } else { segment });
         _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
         self.http.request(method, url)
     }
