@@ -1,10 +1,11 @@
 //! All that the command prints. Agents write some of it, so nothing reaches a terminal unescaped.
 
 use std::fmt::{Display, Write as _};
-use std::io::{self, Write as _};
+use std::io::{self, IsTerminal, Write as _};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use sayso::policy::{Explanation, Reason};
 use serde::Serialize;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
@@ -38,8 +39,12 @@ pub(crate) fn print(text: &str) -> Result<()> {
     write(&(lines(text) + "\n"))
 }
 
-/// Writes text as it is: a file's content, which an escape would change.
-pub(crate) fn write(text: &str) -> Result<()> {
+/// Prints a file's content. An escape would change it, so only a terminal gets them.
+pub(crate) fn file(text: &str) -> Result<()> {
+    if io::stdout().is_terminal() { write(&lines(text)) } else { write(text) }
+}
+
+fn write(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         // The reader has what it wanted, as with `| head`.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -74,6 +79,17 @@ fn is_invisible(c: char) -> bool {
     let ignorable = matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}');
     ignorable
         || matches!(c.general_category_group(), GeneralCategoryGroup::Other | GeneralCategoryGroup::Separator)
+}
+
+/// An explanation as a tree, in which no name can start a line of its own.
+pub(crate) fn tree(explanation: &Explanation) -> String {
+    fn escape(reason: &mut Reason) {
+        reason.text = visible(&reason.text);
+        reason.children.iter_mut().for_each(escape);
+    }
+    let mut shown = Explanation { question: visible(&explanation.question), ..explanation.clone() };
+    shown.reasons.iter_mut().for_each(escape);
+    shown.to_string()
 }
 
 /// Columns for people, or `empty` if there are no rows.

@@ -1,6 +1,6 @@
 //! `sayso actions`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use sayso::{ActionState, ListOptions, Listing, Money, Status, limits};
 
@@ -8,7 +8,7 @@ use crate::output::{Output, table, visible};
 use crate::{remote, time};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true, after_help = "Example:\n  sayso actions --status unknown")]
+#[command(after_help = "Example:\n  sayso actions --status unknown")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -30,7 +30,7 @@ enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 struct List {
     /// Only this agent's
     #[arg(long, value_name = "ID")]
@@ -38,9 +38,9 @@ struct List {
     /// Only denied, pending, rejected, expired, ready, running, succeeded, failed or unknown ones
     #[arg(long, value_parser = status)]
     status: Option<Status>,
-    /// The most to list
-    #[arg(long, default_value_t = 25, value_parser = clap::value_parser!(u32).range(1..))]
-    limit: u32,
+    /// The most to list [default: 25]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
 }
 
 fn status(text: &str) -> Result<Status, serde_json::Error> {
@@ -48,6 +48,11 @@ fn status(text: &str) -> Result<Status, serde_json::Error> {
 }
 
 pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
+    // clap's own rule for this would refuse `--json` there too.
+    ensure!(
+        args.command.is_none() || args.list == List::default(),
+        "--agent, --status and --limit go after `list`"
+    );
     let client = remote::client()?;
     let List { agent, status, limit } = match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(list) => list,
@@ -56,15 +61,16 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         }
     };
     let agent = agent.map(|agent| agent.strip_prefix("agent:").map_or(agent.clone(), Into::into));
+    let limit = limit.unwrap_or(25) as usize;
     let mut all = Listing { data: Vec::new(), next: None };
     loop {
-        let room = (limit as usize - all.data.len()).min(limits::RECORDS_PER_PAGE);
+        let room = (limit - all.data.len()).min(limits::RECORDS_PER_PAGE);
         let page = client
             .actions(&ListOptions { agent: agent.clone(), status, after: all.next, limit: Some(room) })
             .await?;
         all.data.extend(page.data);
         all.next = page.next;
-        if all.next.is_none() || all.data.len() >= limit as usize {
+        if all.next.is_none() || all.data.len() >= limit {
             break;
         }
     }

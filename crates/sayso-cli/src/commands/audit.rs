@@ -28,14 +28,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { event, actor, target, limit, page }: Args, output: Output) -> Result<()> {
-    let query = AuditQuery {
+    // The table shows `TYPE:ID`, and the log is searched by the id alone.
+    let bare =
+        |text: &str| text.strip_prefix("agent:").or(text.strip_prefix("user:")).unwrap_or(text).to_owned();
+    let mut query = AuditQuery {
         action: event,
-        actor_id: actor,
+        actor_id: actor.as_deref().map(bare),
         target_id: target,
         page: Some(page),
         limit: Some(limit),
     };
-    output.show(&remote::client()?.audit(&query).await?, |found| {
+    let client = remote::client()?;
+    let mut found = client.audit(&query).await?;
+    // A target's id may hold a colon of its own, so the whole text is tried first.
+    if found.pointer("/meta/total") == Some(&Value::from(0))
+        && let Some((_, id)) = query.target_id.as_ref().and_then(|text| text.split_once(':'))
+    {
+        query.target_id = Some(id.into());
+        found = client.audit(&query).await?;
+    }
+    output.show(&found, |found| {
         let rows = found.get("data").and_then(Value::as_array).into_iter().flatten().map(|entry| {
             let text = |key: &str| {
                 entry

@@ -10,7 +10,7 @@ use sayso_client::Evaluated;
 use serde_json::{Value, json};
 
 use super::policy::load;
-use crate::output::Output;
+use crate::output::{Output, tree};
 use crate::remote;
 
 #[derive(clap::Args)]
@@ -54,7 +54,11 @@ fn object(text: &str) -> Result<json::Object, serde_json::Error> {
 fn money(text: &str) -> Result<Money, &'static str> {
     let money =
         text.split_once(':').and_then(|(amount, currency)| Some(Money::new(amount.parse().ok()?, currency)));
-    money.ok_or("expected a whole amount and a currency, such as 12000:USD")
+    // The server would refuse any other, and a rule about `USD` would not match it here.
+    let is_code = |money: &Money| {
+        money.currency.len() == 3 && money.currency.bytes().all(|byte| byte.is_ascii_uppercase())
+    };
+    money.filter(is_code).ok_or("expected a whole amount and a currency in capitals, such as 12000:USD")
 }
 
 pub(crate) async fn run(args: Args, output: Output) -> Result<ExitCode> {
@@ -69,7 +73,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<ExitCode> {
             Some(snapshot) => check.explain(snapshot, SystemClock.now())?,
             None => remote::client()?.explain(&check).await?,
         };
-        output.show(&explanation, ToString::to_string)?;
+        output.show(&explanation, tree)?;
         explanation.decision
     } else {
         let Evaluated { outcome, message } = match &snapshot {

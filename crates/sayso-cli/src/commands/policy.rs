@@ -55,7 +55,7 @@ pub(crate) async fn export(output: Output) -> Result<()> {
     if output.json {
         output.show(&document, |_| String::new())
     } else {
-        output::write(&file::to_yaml(&document)?)
+        output::file(&file::to_yaml(&document)?)
     }
 }
 

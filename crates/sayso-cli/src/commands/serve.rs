@@ -110,6 +110,13 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         watching = Some(tokio::spawn(watched.follow(sayso.clone())));
     }
     let first = sayso.first_token(admin_token.as_deref()).await.context("cannot make the admin's token")?;
+    if let Some(given) = &admin_token
+        && sayso.authenticate(given).await.is_err()
+    {
+        tracing::warn!(
+            "SAYSO_ADMIN_TOKEN opens nothing: only the first start on this data reads it; see `sayso token create --help`"
+        );
+    }
     let stop = stop_signal()?;
     announce(output, server.url(), &data, first.filter(|_| admin_token.is_none()).map(|token| token.secret))?;
 

@@ -10,7 +10,7 @@ use sayso::file::{Case, Failure, PolicyFile, TestReport};
 use sayso::{Clock, SystemClock};
 use serde_json::json;
 
-use crate::output::{Output, note};
+use crate::output::{Output, note, tree};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sayso test sayso.yaml --junit report.xml")]
@@ -62,7 +62,7 @@ fn describe(case: &Case, Failure { expected, actual, explanations }: &Failure) -
         case.span, case.test, case.question
     );
     for explanation in explanations {
-        explanation.to_string().lines().for_each(|line| _ = writeln!(text, "  {line}"));
+        tree(explanation).lines().for_each(|line| _ = writeln!(text, "  {line}"));
     }
     text
 }

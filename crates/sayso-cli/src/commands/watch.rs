@@ -29,7 +29,7 @@ type Stamp = Option<(PathBuf, u64, SystemTime)>;
 
 impl Watched {
     pub(super) fn load(policy: &Path) -> Result<(Self, Document)> {
-        let mut watched = Self { policy: policy.into(), paths: Vec::new(), read: None };
+        let mut watched = Self { policy: policy.into(), paths: vec![policy.into()], read: None };
         let document = watched.read()?;
         Ok((watched, document))
     }
@@ -79,12 +79,14 @@ impl Watched {
     }
 
     fn read(&mut self) -> Result<Document> {
-        let started = SystemTime::now();
+        let (started, before) = (SystemTime::now(), self.stamps());
         let loaded = PolicyFile::load(&self.policy);
+        // A file's time comes from a coarser clock, so a write just after `started` can seem to be before it.
+        let steady = self.stamps() == before;
         self.paths = loaded.as_ref().map_or_else(|error| &error.paths, |file| &file.paths).clone();
         let meanwhile =
             |stamp: &Stamp| stamp.as_ref().is_some_and(|(.., at)| (started..SystemTime::now()).contains(at));
-        self.read = Some(self.stamps()).filter(|stamps| !stamps.iter().any(meanwhile));
+        self.read = Some(self.stamps()).filter(|stamps| steady && !stamps.iter().any(meanwhile));
         let file = loaded?;
         file.warnings.iter().for_each(|warning| tracing::warn!("{}", visible(&warning.problem.to_string())));
         Ok(file.document)
