@@ -1,0 +1,20 @@
+//! The real `sayso` binary, run as its users run it and asked over real HTTP.
+#![cfg(test)]
+
+mod actions;
+mod administer;
+mod authzen;
+mod bad_input;
+mod certification;
+mod client;
+mod corpus;
+mod credentials;
+mod durability;
+mod offline;
+mod races;
+mod secrets;
+mod serve;
+mod shop;
+mod support;
+mod terminal;
+mod walkthrough;
