@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use sayso_policy::{Answer, Doubt, Fact, ObjectRef, Page, Snapshot, Subject, Tuple, limits};
 
@@ -191,6 +192,31 @@ fn wide_and_deep_unions_equal_a_plain_walk_through_growth_and_removal() {
         answers.iter().all(|&count| count > 500) && widest > 512 && busiest > 512,
         "{answers:?} {widest} {busiest}"
     );
+}
+
+#[test]
+fn a_large_set_takes_inserts_and_removals_anywhere() {
+    const SIZE: usize = 4000;
+    // Naming everyone first fixes their order, so that later writes land in the middle of the set.
+    let member = |group: &str, id: usize| Fact::Tuple(tuple(&format!("group:{group}#member@user:{id}")));
+    let mut current = with(&Snapshot::default(), (0..SIZE).map(|id| member("all", id)));
+    let (mut rng, mut inside) = (StdRng::seed_from_u64(0), vec![false; SIZE]);
+    for (range, chance) in [(0..SIZE, 0.9), (1000..3000, 0.0), (0..SIZE, 0.5), (0..SIZE, 0.0), (0..SIZE, 0.1)]
+    {
+        let (mut editor, mut ids) = (current.edit(), Vec::from_iter(range));
+        ids.shuffle(&mut rng);
+        for id in ids {
+            inside[id] = rng.random_bool(chance);
+            match inside[id] {
+                true => editor.put(member("some", id)).unwrap(),
+                false => editor.remove(&member("some", id)),
+            }
+        }
+        current = editor.finish();
+        for (id, &inside) in inside.iter().enumerate() {
+            assert_eq!(check(&current, &format!("user:{id}"), "group:some#member"), inside.into(), "{id}");
+        }
+    }
 }
 
 #[test]
