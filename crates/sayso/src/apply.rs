@@ -6,6 +6,7 @@
 use sayso_policy::{Document, Fact, Model};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
@@ -20,6 +21,11 @@ use crate::{Caller, Code, Error, Result};
 pub struct Applied {
     /// The revision now in force.
     pub revision: Revision,
+    /// The digest of the rules that the file declares.
+    pub version: String,
+    /// Set when [`Caller::offer`] left a later version in force.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub superseded: bool,
     /// What is new.
     pub added: Tally,
     /// What was there, and is now different or now the file's.
@@ -57,6 +63,17 @@ impl Caller {
         Ok(Applied { revision, ..applied })
     }
 
+    /// As [`Caller::apply`], for a node that shares its store with nodes that may have other files.
+    ///
+    /// A version that was in force once and has been replaced is not brought back, so a node that
+    /// restarts with the old file during a deploy undoes nothing. The exception is when `moving_from`
+    /// is the version in force: then this node's own file has been changed back.
+    pub async fn offer(&self, document: Document, moving_from: Option<&str>) -> Result<Applied> {
+        let offer = Some(Offer { moving_from: moving_from.map(Into::into) });
+        let (revision, applied) = self.change(Declared { offer, ..self.declared(document).await? }).await?;
+        Ok(Applied { revision, ..applied })
+    }
+
     /// Checks a policy file and reports what [`Caller::apply`] would change. For admins.
     pub async fn preview(&self, document: Document) -> Result<Applied> {
         let declared = self.declared(document).await?;
@@ -90,7 +107,11 @@ impl Caller {
             }
             rows.sort_unstable_by(|a, b| a.key.cmp(&b.key));
             rows.dedup();
-            Ok(Declared { file, model, rows })
+            let mut digest = Sha256::new();
+            for row in rows.iter().filter(|row| row.key != rows::ORIGIN) {
+                digest.update(rows::encode(&[&row.key, &row.body])?);
+            }
+            Ok(Declared { file, model, rows, version: hex::encode(digest.finalize()), offer: None })
         })
         .await
     }
@@ -101,6 +122,41 @@ struct Declared {
     model: Model,
     /// In the order of their keys.
     rows: Vec<FactRow>,
+    version: String,
+    offer: Option<Offer>,
+}
+
+struct Offer {
+    moving_from: Option<String>,
+}
+
+impl Declared {
+    fn is_superseded(&self, versions: &[String]) -> bool {
+        let Some((offer, (present, past))) = self.offer.as_ref().zip(versions.split_last()) else {
+            return false;
+        };
+        past.contains(&self.version) && offer.moving_from.as_ref() != Some(present)
+    }
+
+    /// The change that makes this version the present one, if it is not.
+    fn note_version(&self, versions: &[String]) -> Result<Option<Change>> {
+        const REMEMBERED: usize = 256;
+        let recent = versions.iter().skip(versions.len().saturating_sub(REMEMBERED));
+        let all: Vec<_> = recent.filter(|version| **version != self.version).chain([&self.version]).collect();
+        Ok((versions.last() != Some(&self.version)).then_some(Change::Put(FactRow::of_versions(&all)?)))
+    }
+
+    fn outcome(&self, changes: Vec<Change>, applied: Applied) -> Plan<Applied> {
+        let Applied { version, added, changed, removed, .. } = &applied;
+        let context = json!({"version": version, "added": added, "changed": changed, "removed": removed});
+        Plan {
+            changes,
+            output: applied,
+            event: "policy.applied",
+            target: ("file", self.file.clone()),
+            context,
+        }
+    }
 }
 
 impl Planner for Declared {
@@ -109,7 +165,12 @@ impl Planner for Declared {
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Applied>> {
         let new_model = self.model.text() != state.snapshot.model().text();
         let (mut changes, mut stranded) = (Vec::new(), Vec::new());
-        let mut applied = Applied { revision: state.revision, ..Applied::default() };
+        let mut applied =
+            Applied { revision: state.head.revision, version: self.version.clone(), ..Applied::default() };
+        if self.is_superseded(&state.versions) {
+            return Ok(self.outcome(changes, Applied { superseded: true, ..applied }));
+        }
+        changes.extend(self.note_version(&state.versions)?);
         let (mut declared, mut scan) =
             (self.rows.iter().peekable(), Scan::new(&*caller.node.store, caller.org.number));
         let mut put = |changes: &mut Vec<Change>, row: &FactRow, was_stored: bool| {
@@ -148,13 +209,6 @@ impl Planner for Declared {
             );
             return Err(Error::new(Code::StrandedTuples, message));
         }
-        let context = json!({"added": applied.added, "changed": applied.changed, "removed": applied.removed});
-        Ok(Plan {
-            changes,
-            output: applied,
-            event: "policy.applied",
-            target: ("file", self.file.clone()),
-            context,
-        })
+        Ok(self.outcome(changes, applied))
     }
 }

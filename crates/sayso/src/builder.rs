@@ -6,6 +6,7 @@ use std::time::Duration;
 use sayso_policy::Organization;
 
 use crate::audit::{self, Queue};
+use crate::follow::Follower;
 use crate::node::Node;
 use crate::store::{Sqlite, Store};
 use crate::{Clock, Code, Error, EventSink, Policy, Result, Rules, Sayso, SystemClock, limits};
@@ -87,10 +88,10 @@ impl Builder {
             None => Arc::new(Sqlite::in_memory()?),
         };
         let first = first_organization(&*store, self.organization.as_deref(), self.rename).await?;
-        let (waiters, orgs, token_homes, adding_orgs, tasks) = Default::default();
+        let (waiters, recent, counters, orgs, token_homes, adding_orgs, tasks) = Default::default();
         let Self { clock, policy, lease_lifetime, running_time, .. } = self;
-        let audit = Queue::start(Arc::clone(&store));
-        let mut node = Node {
+        let (audit, follower) = (Queue::start(Arc::clone(&store)), store.cluster().map(|_| Follower::new()));
+        let node = Arc::new(Node {
             store,
             clock,
             policy,
@@ -98,17 +99,22 @@ impl Builder {
             running_time,
             audit,
             waiters,
+            recent,
+            counters,
+            follower,
             orgs,
             token_homes,
             adding_orgs,
             tasks,
-        };
-        for sink in self.sinks {
-            node.tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
-        }
+        });
         node.refresh().await?;
+        let mut tasks = node.join().await?;
+        for sink in self.sinks {
+            tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
+        }
+        _ = node.tasks.set(tasks);
         let org = node.orgs.load().get(&first.number).cloned().ok_or_else(lost)?;
-        Ok(Sayso { node: Arc::new(node), org })
+        Ok(Sayso { node, org })
     }
 }
 

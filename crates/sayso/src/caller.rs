@@ -138,6 +138,7 @@ impl Caller {
 
     /// Checks that, in this state, the caller may do things of this class at all.
     pub(crate) fn admit(&self, state: &State, scope: Scope) -> Result<()> {
+        self.node.check_fresh(state)?;
         let subject = self.subject();
         let standing = state.snapshot.standing(subject);
         match &self.identity {

@@ -1,4 +1,5 @@
-//! The one way that facts change: plan on a revision, commit against it, publish, and only then return.
+//! The one way that facts change: plan on a revision, commit against it, publish it here, wait
+//! until it is in force on every other node, and only then return.
 
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use serde_json::Value;
 use crate::caller::Scope;
 use crate::state::{State, blocking, rows};
 use crate::store::{Change, Commit, Committed, Lines, Revision, Write};
-use crate::{Caller, Result};
+use crate::{Caller, Error, Result, limits};
 
 /// A larger change is left out of the change log; other nodes load everything again instead.
 const LOGGED_CHANGES: usize = 100_000;
@@ -37,22 +38,22 @@ impl Caller {
         // In a task of its own: a caller who hung up between the commit and the publication would
         // leave a revocation stored and not in force.
         let caller = self.clone();
-        tokio::spawn(async move { caller.change_to_the_end(&planner).await }).await?
+        let (revision, output) =
+            tokio::spawn(async move { caller.commit_and_publish(&planner).await }).await??;
+        // With nothing to change too: the change may be an earlier call's, which is not yet everywhere.
+        self.node.settle(self.org.number, revision).await;
+        Ok((revision, output))
     }
 
-    async fn change_to_the_end<P: Planner>(&self, planner: &P) -> Result<(Revision, P::Output)> {
+    async fn commit_and_publish<P: Planner>(&self, planner: &P) -> Result<(Revision, P::Output)> {
         let (node, org) = (&self.node, &self.org);
         let gate = org.gate.write().await;
         loop {
             let state = org.state();
             self.admit(&state, Scope::Admin)?;
             let Plan { changes, output, event, target, context } = planner.plan(self, &state).await?;
-            let mut commit = Commit {
-                org: org.number,
-                revision: Some(state.revision),
-                write: None,
-                audit: Lines::default(),
-            };
+            let mut commit =
+                Commit { org: org.number, assumes: Some(state.head), write: None, audit: Lines::default() };
             let mut next = None;
             if !changes.is_empty() {
                 let (write, state) = prepare(Arc::clone(&state), changes).await?;
@@ -63,7 +64,7 @@ impl Caller {
             match node.commit(commit).await {
                 Ok(Committed::Done) => {
                     next.into_iter().for_each(|next| node.publish(org, next, &gate));
-                    return Ok((org.current.load().revision, output));
+                    return Ok((org.current.load().head.revision, output));
                 }
                 Ok(Committed::Stale | Committed::Conflict) => node.catch_up(org, &gate).await?,
                 Err(error) => {
@@ -77,11 +78,17 @@ impl Caller {
 }
 
 async fn prepare(state: Arc<State>, changes: Vec<Change>) -> Result<(Write, State)> {
+    let too_long =
+        |change: &&Change| matches!(change, Change::Put(row) if row.key.len() > limits::FACT_KEY_BYTES);
+    if let Some(Change::Put(row)) = changes.iter().find(too_long) {
+        let start: String = row.key.chars().take(60).collect();
+        return Err(Error::invalid(format!("`{start}…` is longer than {} bytes", limits::FACT_KEY_BYTES)));
+    }
     let quick = changes.len() <= QUICK_CHANGES;
     let work = move || -> Result<_> {
         let next = state.after(&changes)?;
         let log = (changes.len() <= LOGGED_CHANGES).then(|| rows::encode(&changes)).transpose()?;
-        Ok((Write::Facts { changes, log }, next))
+        Ok((Write::Facts { stamp: next.head.stamp, changes, log }, next))
     };
     if quick { work() } else { blocking(work).await }
 }

@@ -130,6 +130,7 @@ impl Evaluator<'_> {
         request.check()?;
         let snapshot = &self.state.snapshot;
         let decision = snapshot.decide(&request.at(self.now));
+        self.caller.node.counters.evaluations.count(decision.outcome());
         let Request { subject, action, resource_type, resource_id, .. } = *request;
         if decision.is_allow() {
             tracing::debug!(subject = ?subject, ?action, ?resource_type, ?resource_id, "evaluation allowed");

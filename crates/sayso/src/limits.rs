@@ -23,12 +23,18 @@ pub const ACTION_BYTES: usize = 4 << 20;
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
 pub const TEXT_BYTES: usize = 4096;
+/// Bytes in the text of one tuple, or the name of one resource. PostgreSQL indexes little more.
+pub const FACT_KEY_BYTES: usize = 2600;
 /// Tuples written and deleted in one call.
 pub const TUPLES_PER_WRITE: usize = 100_000;
 /// Actions, approvals or audit entries in one page.
 pub const RECORDS_PER_PAGE: usize = 100;
 /// Bytes in a policy, model or tuple file.
 pub const FILE_BYTES: u64 = 1 << 30;
+
+/// How long a node may answer after it last proved that it is current, and so the longest that a
+/// change waits for a node that has gone silent. Every node of a deployment must use the same.
+pub const FRESHNESS: Duration = Duration::from_secs(3);
 
 /// How long an evaluation's audit entry waits for others to share its commit.
 pub const AUDIT_DELAY: Duration = Duration::from_millis(50);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -10,10 +10,12 @@ use sayso_policy::{Organization, Subject, User};
 use tokio::sync::{Mutex, RwLock};
 use tokio::task::JoinHandle;
 
-use crate::action::Waiters;
+use crate::action::{Recent, Waiters};
 use crate::audit::Queue;
+use crate::follow::Follower;
+use crate::metrics::Counters;
 use crate::state::{Org, State};
-use crate::store::{Commit, Committed, Store};
+use crate::store::{Commit, Committed, Head, Store};
 use crate::token::TokenDigest;
 use crate::{Builder, Caller, Clock, Code, Error, Policy, Result};
 
@@ -75,13 +77,16 @@ impl Sayso {
 
     /// Fails unless it can answer now.
     pub async fn ready(&self) -> Result<()> {
+        self.node.check_all_fresh()?;
         self.node.audit.room().await?;
         Ok(self.node.store.organizations().await.map(drop)?)
     }
 
-    /// Stores the audit entries that still wait, and closes the store.
+    /// Stores the audit entries that still wait, tells other nodes not to wait for this one, and
+    /// closes the store.
     pub async fn close(&self) -> Result<()> {
         let flushed = self.node.audit.flush().await;
+        self.node.leave().await;
         self.node.stop_tasks();
         self.node.store.close().await;
         flushed
@@ -96,26 +101,35 @@ pub(crate) struct Node {
     pub(crate) running_time: Duration,
     pub(crate) audit: Arc<Queue>,
     pub(crate) waiters: Waiters,
+    pub(crate) recent: Recent,
+    pub(crate) counters: Counters,
+    /// Set on a store that several nodes share.
+    pub(crate) follower: Option<Follower>,
     /// By number. The first is the one whose admins manage the others.
     pub(crate) orgs: ArcSwap<BTreeMap<i64, Arc<Org>>>,
     /// Where to look for a token. Whether it is live is for that organization's state to say.
     pub(crate) token_homes: ArcSwap<imbl::HashMap<TokenDigest, Arc<Org>>>,
     pub(crate) adding_orgs: Mutex<()>,
-    pub(crate) tasks: Vec<JoinHandle<()>>,
+    pub(crate) tasks: OnceLock<Vec<JoinHandle<()>>>,
 }
 
 impl Node {
     /// Catches up with whatever others have written to the store.
     pub(crate) async fn refresh(&self) -> Result<()> {
-        for (organization, revision) in self.store.organizations().await? {
-            let known = self.orgs.load().get(&organization.number).cloned();
-            match known {
-                Some(org) if org.current.load().revision == revision => {}
-                Some(org) => self.catch_up(&org, &org.gate.write().await).await?,
-                None => self.add(&organization).await?,
-            }
+        for (organization, head) in self.store.organizations().await? {
+            self.reach(&organization, head).await?;
         }
         Ok(())
+    }
+
+    /// Brings an organization to `head` or past it.
+    pub(crate) async fn reach(&self, organization: &Organization, head: Head) -> Result<()> {
+        let known = self.orgs.load().get(&organization.number).cloned();
+        match known {
+            Some(org) if org.current.load().head == head => Ok(()),
+            Some(org) => self.catch_up(&org, &org.gate.write().await).await,
+            None => self.add(organization).await,
+        }
     }
 
     async fn add(&self, organization: &Organization) -> Result<()> {
@@ -146,7 +160,9 @@ impl Node {
         if !state.tokens.ptr_eq(&org.current.load().tokens) {
             self.index_tokens(org, &state);
         }
+        state.freshness.inherit(&org.current.load().freshness);
         org.current.store(Arc::new(state));
+        self.follower.iter().for_each(Follower::nudge);
     }
 
     fn index_tokens(&self, org: &Arc<Org>, state: &State) {
@@ -168,7 +184,7 @@ impl Node {
 
     fn stop_tasks(&self) {
         self.audit.close();
-        self.tasks.iter().for_each(JoinHandle::abort);
+        self.tasks.get().into_iter().flatten().for_each(JoinHandle::abort);
     }
 }
 

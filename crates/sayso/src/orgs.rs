@@ -36,7 +36,7 @@ impl Caller {
         let token = created.first_token(None).await?.ok_or_else(taken)?;
         let mut audit = Lines::default();
         audit.push(self.now(), "organization.created", self.subject(), ("organization", slug), json!({}));
-        _ = self.node.commit(Commit { org: self.org.number, revision: None, write: None, audit }).await?;
+        _ = self.node.commit(Commit { org: self.org.number, assumes: None, write: None, audit }).await?;
         Ok(token)
     }
 
@@ -46,7 +46,7 @@ impl Caller {
         let (all, orgs) = (self.manages_organizations(), self.node.orgs.load());
         let states = orgs.values().filter(|org| all || org.number == self.org.number).map(|org| org.state());
         let info = |slug: &str, revision| OrganizationInfo { slug: slug.into(), revision };
-        Ok(states.map(|state| info(&state.snapshot.organization().slug, state.revision)).collect())
+        Ok(states.map(|state| info(&state.snapshot.organization().slug, state.head.revision)).collect())
     }
 
     fn manages_organizations(&self) -> bool {

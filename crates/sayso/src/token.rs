@@ -115,8 +115,11 @@ impl Sayso {
         if let Some(found) = self.find_token(&digest) {
             return found;
         }
-        // Another process may have made it a moment ago.
-        self.node.refresh().await?;
+        // Another process may have made it a moment ago. A node that follows the store would know.
+        match self.node.follower {
+            Some(_) => self.node.check_all_fresh()?,
+            None => self.node.refresh().await?,
+        }
         self.find_token(&digest).unwrap_or_else(|| Err(invalid()))
     }
 

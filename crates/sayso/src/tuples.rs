@@ -88,7 +88,7 @@ impl Planner for TupleChanges {
                 }
             }
         }
-        let target = ("revision", (state.revision + 1).to_string());
+        let target = ("revision", (state.head.revision + 1).to_string());
         Ok(Plan {
             changes,
             output: (),

@@ -4,6 +4,7 @@
 
 mod decide;
 mod inspect;
+mod recent;
 mod records;
 mod request;
 mod run;
@@ -13,6 +14,7 @@ mod verdict;
 mod waiters;
 
 pub use self::inspect::{ListOptions, Listing, Waiting};
+pub(crate) use self::recent::Recent;
 pub use self::records::{
     ActionState, Approval, Decision, DecisionKind, DecisionMetadata, Lease, Prerequisite, Receipt,
     ReceiptStatus, Rejection, Started, Status, Vote,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sayso_policy::json;
+use sayso_policy::{Outcome, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -130,6 +130,15 @@ impl Decision {
     /// Whether it is a deny that people can lift.
     pub fn is_requestable(&self) -> bool {
         matches!(self.kind, DecisionKind::Deny { requestable: true, .. })
+    }
+
+    /// Allow, ask or deny.
+    pub fn outcome(&self) -> Outcome {
+        match self.kind {
+            DecisionKind::Allow => Outcome::Allow,
+            DecisionKind::Deny { requestable: true, .. } => Outcome::Ask,
+            DecisionKind::Deny { .. } => Outcome::Deny,
+        }
     }
 
     /// A deny's reason.

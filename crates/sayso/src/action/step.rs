@@ -8,6 +8,7 @@ use std::sync::Arc;
 use sayso_policy::Subject;
 use serde::{Deserialize, Serialize};
 
+use super::recent::Remembered;
 use super::request::input_digest;
 use super::{
     Action, ActionState, Approval, Decision, Lease, Receipt, ReceiptStatus, Rejection, Started, Status, Vote,
@@ -70,8 +71,14 @@ pub(super) struct Step<'a> {
     pub(super) now: Millis,
     pub(super) action: Action,
     pub(super) progress: Progress,
-    /// The sequence and version read. `None` for a new action.
-    pub(super) stored: Option<(i64, i64)>,
+    /// The version read. `None` for a new action.
+    pub(super) stored: Option<i64>,
+    /// The action was digested by this process, and has not been read back since.
+    verified: bool,
+    /// It was waiting for a person when it was read.
+    awaited: bool,
+    /// Of a new action, once it is written.
+    bytes: usize,
     /// Whether `progress` must be written.
     pub(super) changed: bool,
     pub(super) new_lease: Option<String>,
@@ -81,19 +88,29 @@ pub(super) struct Step<'a> {
 impl Caller {
     pub(super) async fn step<T: Transition>(&self, on: Which<'_>, transition: &T) -> Result<T::Output> {
         let (node, org) = (&self.node, &self.org);
-        let mut _turn = None;
+        let (mut _turn, mut remembered) = (None, node.recent.take(org.number, on));
         loop {
-            let mut step = self.begin(on, T::SCOPE).await?;
+            let from_memory = remembered.is_some();
+            let mut step = match remembered.take() {
+                Some(Remembered { action, progress, version }) => {
+                    let state = org.state();
+                    self.admit(&state, T::SCOPE)?;
+                    Step { verified: true, ..Step::new(self, state, action, progress, Some(version)) }
+                }
+                None => self.begin(on, T::SCOPE).await?,
+            };
             let outcome = transition.run(&mut step).await;
+            if from_memory && !step.changed {
+                // No write will test what was remembered, so the answer must come from the store.
+                continue;
+            }
             if step.audit.is_empty() {
                 return outcome;
             }
-            let (changed, revision) = (step.changed, step.state.revision);
+            let head = step.state.head;
             match node.commit(step.commit()?).await? {
                 Committed::Done => {
-                    if changed {
-                        node.waiters.wake(org.number, &step.action.action_id);
-                    }
+                    step.committed();
                     return outcome;
                 }
                 Committed::Conflict => {}
@@ -101,7 +118,7 @@ impl Caller {
                     // Holding changes off until this step is done, or a stream of them could starve it.
                     _turn = None;
                     let gate = org.gate.write().await;
-                    if org.current.load().revision == revision {
+                    if org.current.load().head == head {
                         node.catch_up(org, &gate).await?;
                     }
                     _turn = Some(gate.downgrade());
@@ -153,10 +170,24 @@ impl<'a> Step<'a> {
         state: Arc<State>,
         action: Action,
         progress: Progress,
-        stored: Option<(i64, i64)>,
+        stored: Option<i64>,
     ) -> Self {
         let (now, audit) = (caller.now(), Lines::default());
-        Self { caller, state, now, action, progress, stored, changed: false, new_lease: None, audit }
+        let (verified, awaited, changed) = (stored.is_none(), false, false);
+        Self {
+            caller,
+            state,
+            now,
+            action,
+            progress,
+            stored,
+            verified,
+            awaited,
+            bytes: 0,
+            changed,
+            new_lease: None,
+            audit,
+        }
     }
 
     pub(super) fn stored(caller: &'a Caller, state: Arc<State>, row: &ActionRow) -> Result<Self> {
@@ -165,7 +196,10 @@ impl<'a> Step<'a> {
             |_| StoreError::Failed(format!("the stored action number {} cannot be read", row.sequence));
         let action = serde_json::from_str(&row.action).map_err(damaged)?;
         let progress = serde_json::from_str(&row.progress).map_err(damaged)?;
-        Ok(Self::new(caller, state, action, progress, Some((row.sequence, row.version))))
+        Ok(Self {
+            awaited: row.waits_until.is_some(),
+            ..Self::new(caller, state, action, progress, Some(row.version))
+        })
     }
 
     /// Adds an audit entry to the step's commit. A step with none commits nothing.
@@ -176,30 +210,51 @@ impl<'a> Step<'a> {
     fn commit(&mut self) -> Result<Commit> {
         let write = self.changed.then(|| self.write()).transpose()?.map(Write::Action);
         let audit = std::mem::take(&mut self.audit);
-        Ok(Commit { org: self.caller.org.number, revision: Some(self.state.revision), write, audit })
+        Ok(Commit { org: self.caller.org.number, assumes: Some(self.state.head), write, audit })
     }
 
     fn write(&mut self) -> Result<ActionWrite> {
         let base = match self.stored {
-            Some((sequence, version)) => ActionBase::Stored { sequence, version },
+            Some(version) => ActionBase::Version(version),
             None => {
-                let (id, agent) = (self.action.action_id.clone(), self.action.actor.agent_id.clone());
                 let action = encode(&self.action)?;
+                self.bytes = action.len();
                 if action.len() > limits::ACTION_BYTES {
                     return Err(Error::invalid(format!(
                         "the action is larger than {} bytes",
                         limits::ACTION_BYTES
                     )));
                 }
-                ActionBase::New { id, agent, action }
+                ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
         Ok(ActionWrite {
+            id: self.action.action_id.clone(),
+            awaited: self.awaited,
             base,
             progress: encode(&self.progress)?,
             waits_until: self.waits_until(),
             new_lease: self.new_lease.take(),
         })
+    }
+
+    /// Tells those who wait, and keeps the action at hand for the step that is likely to follow.
+    fn committed(self) {
+        let (node, org) = (&self.caller.node, self.caller.org.number);
+        if let Some(decision) = self.progress.decision.as_ref().filter(|_| self.stored.is_none()) {
+            node.counters.actions.count(decision.outcome());
+        }
+        if self.changed && self.awaited {
+            node.waiters.wake(org, &self.action.action_id);
+        }
+        if self.changed && self.verified && matches!(self.status(), Status::Ready | Status::Running) {
+            let version = self.stored.unwrap_or(0) + 1;
+            node.recent.keep(
+                org,
+                Remembered { action: self.action, progress: self.progress, version },
+                self.bytes,
+            );
+        }
     }
 
     pub(super) fn is_actor(&self) -> bool {
@@ -248,6 +303,9 @@ impl<'a> Step<'a> {
 
     /// Digests the stored action again, and checks that everything is bound to just that.
     pub(super) fn check_binding(&self) -> Result<()> {
+        if self.verified {
+            return Ok(());
+        }
         let Progress { binding_digest, approval, lease, .. } = &self.progress;
         let bound = [
             approval.as_ref().map(|approval| &approval.binding_digest),

@@ -9,8 +9,9 @@ mod sink;
 
 use std::fmt;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sayso_policy::{Subject, json};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::queue::Queue;
 pub use self::read::{AuditFilter, AuditPage};
@@ -101,14 +102,23 @@ impl Lines {
 }
 
 /// Entries that were committed together, as a store keeps them.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Block {
     /// The id of its last entry.
     pub last: i64,
     /// How many entries it has.
     pub count: i64,
     /// What [`Lines::pack`] gave.
+    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     pub body: Vec<u8>,
+}
+
+fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 impl fmt::Debug for Block {

@@ -56,6 +56,10 @@ impl Queue {
         })
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn push(&self, org: i64, lines: Lines) {
         let added = lines.text.len();
         let before = self.bytes.fetch_add(added, Ordering::Relaxed);
@@ -116,7 +120,7 @@ impl Queue {
             taken.into_iter().flat_map(|(org, blocks)| blocks.into_iter().map(move |lines| (org, lines)));
         while let Some((org, lines)) = blocks.next() {
             if let Err(error) =
-                self.store.commit(Commit { org, revision: None, write: None, audit: lines.clone() }).await
+                self.store.commit(Commit { org, assumes: None, write: None, audit: lines.clone() }).await
             {
                 let mut waiting = self.waiting();
                 for (org, lines) in [(org, lines)].into_iter().chain(blocks).rev() {

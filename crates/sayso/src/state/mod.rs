@@ -1,5 +1,6 @@
 //! What a node holds in memory of each organization, and how that follows the store.
 
+mod freshness;
 pub(crate) mod rows;
 
 use std::sync::Arc;
@@ -8,9 +9,10 @@ use arc_swap::ArcSwap;
 use sayso_policy::{Editor, Organization, Snapshot};
 use tokio::sync::RwLock;
 
+pub(crate) use self::freshness::{Freshness, Moment};
 use self::rows::Stored;
 use crate::Result;
-use crate::store::{Change, FactRow, Revision, Store, StoreError};
+use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
 use crate::token::{StoredToken, TokenDigest};
 
 /// Facts read from the store at a time.
@@ -32,9 +34,13 @@ impl Org {
 
 /// All that decides or authenticates in one organization, at one revision.
 pub(crate) struct State {
-    pub(crate) revision: Revision,
+    pub(crate) head: Head,
     pub(crate) snapshot: Snapshot,
     pub(crate) tokens: Tokens,
+    /// The digests of the policy files that have been in force, ending with the present one.
+    pub(crate) versions: Arc<[String]>,
+    /// Until when it may be answered from, on a store that other nodes write to.
+    pub(crate) freshness: Freshness,
 }
 
 pub(crate) type Tokens = imbl::GenericHashMap<
@@ -50,17 +56,17 @@ impl State {
         let org = organization.number;
         loop {
             let (start, _) = store.changes(org, Revision::MAX).await?;
-            let mut draft =
-                Draft { editor: Snapshot::new(organization.clone()).edit(), tokens: Tokens::default() };
-            let mut scan = Scan::new(store, org);
+            let (editor, (tokens, versions)) =
+                (Snapshot::new(organization.clone()).edit(), Default::default());
+            let (mut draft, mut scan) = (Draft { editor, tokens, versions }, Scan::new(store, org));
             while let Some(rows) = scan.next().await? {
                 draft =
                     blocking(move || rows.iter().try_for_each(|row| draft.put(row)).map(|()| draft)).await?;
             }
             // The pages may be of different revisions. Replaying the log over them makes them of one.
-            let (revision, log) = store.changes(org, start).await?;
-            if is_whole(&log, start, revision) {
-                return blocking(move || draft.replay(&log).map(|()| draft.finish(revision))).await;
+            let (head, log) = store.changes(org, start.revision).await?;
+            if leads(&log, start, head) {
+                return draft.replay(log, head).await;
             }
         }
     }
@@ -68,31 +74,40 @@ impl State {
     /// The store's present state, or `None` if that is this one.
     pub(crate) async fn latest(&self, store: &dyn Store) -> Result<Option<Self>> {
         let organization = self.snapshot.organization();
-        let (revision, log) = store.changes(organization.number, self.revision).await?;
-        if revision == self.revision {
-            return Ok(None);
+        let (head, log) = store.changes(organization.number, self.head.revision).await?;
+        match head == self.head {
+            true => Ok(None),
+            false if leads(&log, self.head, head) => self.draft().replay(log, head).await.map(Some),
+            false => Self::load(store, organization).await.map(Some),
         }
-        if !is_whole(&log, self.revision, revision) {
-            return Self::load(store, organization).await.map(Some);
-        }
-        let mut draft = self.draft();
-        blocking(move || draft.replay(&log).map(|()| Some(draft.finish(revision)))).await
     }
 
     /// The next revision.
     pub(crate) fn after(&self, changes: &[Change]) -> Result<Self, StoreError> {
         let mut draft = self.draft();
         draft.apply(changes)?;
-        Ok(draft.finish(self.revision + 1))
+        Ok(draft.finish(Head { revision: self.head.revision + 1, stamp: random_number() }))
     }
 
     fn draft(&self) -> Draft {
-        Draft { editor: self.snapshot.edit(), tokens: self.tokens.clone() }
+        Draft {
+            editor: self.snapshot.edit(),
+            tokens: self.tokens.clone(),
+            versions: Arc::clone(&self.versions),
+        }
     }
 }
 
-fn is_whole(log: &[(Revision, String)], after: Revision, to: Revision) -> bool {
-    after <= to && log.iter().map(|(revision, _)| *revision).eq(after + 1..=to)
+/// Whether the log is the whole way from one revision to another. It is not after a large change,
+/// a pruning or a restore of the database.
+fn leads(log: &[LogEntry], from: Head, to: Head) -> bool {
+    log.first().map_or(to, |first| first.follows) == from
+        && log.iter().map(|entry| entry.follows.revision).eq(from.revision..to.revision)
+}
+
+/// 62 random bits.
+pub(crate) fn random_number() -> i64 {
+    (uuid::Uuid::new_v4().as_u64_pair().1 << 2 >> 2).cast_signed()
 }
 
 /// Runs work that may be long on a thread where it holds up no request.
@@ -105,6 +120,7 @@ pub(crate) async fn blocking<T: Send + 'static, E: Into<crate::Error> + Send + '
 struct Draft {
     editor: Editor,
     tokens: Tokens,
+    versions: Arc<[String]>,
 }
 
 impl Draft {
@@ -112,6 +128,7 @@ impl Draft {
         match row.read()? {
             Stored::Fact(fact) => self.editor.put(fact).map_err(|problem| row.damaged(problem))?,
             Stored::Token(token) => _ = self.tokens.insert(token.digest, Arc::new(token)),
+            Stored::Versions(versions) => self.versions = versions,
         }
         Ok(())
     }
@@ -123,20 +140,26 @@ impl Draft {
                 Change::Remove(row) => match row.read()? {
                     Stored::Fact(fact) => self.editor.remove(&fact),
                     Stored::Token(token) => _ = self.tokens.remove(&token.digest),
+                    Stored::Versions(_) => self.versions = Arc::default(),
                 },
             }
         }
         Ok(())
     }
 
-    fn replay(&mut self, log: &[(Revision, String)]) -> Result<(), StoreError> {
-        log.iter().try_for_each(|(_, entry)| {
-            self.apply(&serde_json::from_str::<Vec<_>>(entry).map_err(StoreError::failed)?)
+    async fn replay(mut self, log: Vec<LogEntry>, head: Head) -> Result<State> {
+        blocking(move || {
+            for entry in log {
+                self.apply(&serde_json::from_str::<Vec<_>>(&entry.body).map_err(StoreError::failed)?)?;
+            }
+            Ok::<_, StoreError>(self.finish(head))
         })
+        .await
     }
 
-    fn finish(self, revision: Revision) -> State {
-        State { revision, snapshot: self.editor.finish(), tokens: self.tokens }
+    fn finish(self, head: Head) -> State {
+        let Self { editor, tokens, versions } = self;
+        State { head, snapshot: editor.finish(), tokens, versions, freshness: Freshness::default() }
     }
 }
 

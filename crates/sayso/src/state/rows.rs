@@ -1,5 +1,7 @@
 //! Facts as stored rows, and back. This is a storage format: a released key or body never changes.
 
+use std::sync::Arc;
+
 use sayso_policy::{Fact, Model, ObjectRef, Tuple, canonical};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -7,13 +9,15 @@ use serde::de::DeserializeOwned;
 use crate::store::{FactRow, StoreError};
 use crate::token::StoredToken;
 
-pub(crate) const MODEL: &str = "model";
+const VERSIONS: &str = "versions";
+const MODEL: &str = "model";
 pub(crate) const ORIGIN: &str = "origin";
 
 /// What a row holds.
 pub(crate) enum Stored {
     Fact(Fact),
     Token(StoredToken),
+    Versions(Arc<[String]>),
 }
 
 impl FactRow {
@@ -45,6 +49,10 @@ impl FactRow {
         Ok(Self { key: format!("token {}", token.info.id), body: encode(token)?, from_file: false })
     }
 
+    pub(crate) fn of_versions(versions: &[&String]) -> Result<Self, StoreError> {
+        Ok(Self { key: VERSIONS.into(), body: encode(&versions)?, from_file: false })
+    }
+
     pub(crate) fn read(&self) -> Result<Stored, StoreError> {
         let (kind, name) = self.key.split_once(' ').unwrap_or((&self.key, ""));
         Ok(Stored::Fact(match kind {
@@ -65,6 +73,7 @@ impl FactRow {
             "settings" => Fact::Settings(self.decode()?),
             ORIGIN => Fact::Origin(self.decode()?),
             "token" => return self.decode().map(Stored::Token),
+            VERSIONS => return self.decode().map(Stored::Versions),
             // Skipping it might skip a deny.
             _ => return Err(self.damaged("its kind is unknown")),
         }))

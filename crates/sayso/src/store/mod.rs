@@ -5,12 +5,19 @@
 //! which case the operation starts again. No transaction is open while a policy is asked, and a
 //! store is free to put many commits in one transaction.
 
+mod cluster;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod sqlite;
 
 use async_trait::async_trait;
 use sayso_policy::Organization;
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
 
+pub use self::cluster::{Cluster, Notice, Peer};
+#[cfg(feature = "postgres")]
+pub use self::postgres::Postgres;
 pub use self::sqlite::Sqlite;
 use crate::Millis;
 pub use crate::audit::{Block, Lines};
@@ -19,7 +26,7 @@ pub use crate::audit::{Block, Lines};
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Every organization with its revision, in the order of their creation.
-    async fn organizations(&self) -> Result<Vec<(Organization, Revision)>, StoreError>;
+    async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError>;
 
     /// Creates an organization, unless its slug is taken.
     async fn create_organization(&self, slug: &str) -> Result<(), StoreError>;
@@ -33,12 +40,8 @@ pub trait Store: Send + Sync + 'static {
     /// Those of these facts that exist.
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError>;
 
-    /// The present revision, and what is left of the change log past `after`, oldest first.
-    async fn changes(
-        &self,
-        org: i64,
-        after: Revision,
-    ) -> Result<(Revision, Vec<(Revision, String)>), StoreError>;
+    /// The present revision, and what is left of the change log from past `after` up to it, oldest first.
+    async fn changes(&self, org: i64, after: Revision) -> Result<(Head, Vec<LogEntry>), StoreError>;
 
     /// One action.
     async fn action(&self, org: i64, key: ActionKey) -> Result<Option<ActionRow>, StoreError>;
@@ -47,11 +50,25 @@ pub trait Store: Send + Sync + 'static {
     async fn actions(&self, org: i64, query: ActionQuery, limit: usize)
     -> Result<Vec<ActionRow>, StoreError>;
 
+    /// How many actions of all organizations wait for a person at this time.
+    async fn count_waiting(&self, now: Millis) -> Result<i64, StoreError>;
+
     /// Up to `limit` blocks of the audit log.
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError>;
 
     /// Applies all of `commit` or none. [`Committed::Done`] means that it is durable.
     async fn commit(&self, commit: Commit) -> Result<Committed, StoreError>;
+
+    /// Sends everything but the change log, as it was at one moment, organizations first.
+    async fn dump(&self, rows: mpsc::Sender<Row>) -> Result<(), StoreError>;
+
+    /// Fills an empty store in one transaction. `None` ends the rows; without it, nothing is kept.
+    async fn fill(&self, rows: mpsc::Receiver<Option<Row>>) -> Result<(), StoreError>;
+
+    /// For a store that several nodes may share, how they know of one another.
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
+    }
 
     /// Finishes what was sent, and lets go of the store's files and connections.
     async fn close(&self);
@@ -59,6 +76,24 @@ pub trait Store: Send + Sync + 'static {
 
 /// Counts the changes to an organization's facts, with no gaps.
 pub type Revision = i64;
+
+/// An organization's latest revision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    /// Its number.
+    pub revision: Revision,
+    /// Random. A database that is restored to an earlier time uses the numbers again, but not these.
+    pub stamp: i64,
+}
+
+/// One entry of the change log.
+#[derive(Clone, Debug)]
+pub struct LogEntry {
+    /// The revision that the change was made on.
+    pub follows: Head,
+    /// The `log` of its [`Write::Facts`].
+    pub body: String,
+}
 
 /// How many revisions the change log keeps. A reader that is further behind loads everything again.
 pub const LOGGED_REVISIONS: Revision = 4096;
@@ -85,7 +120,7 @@ pub enum Change {
 }
 
 /// One action and all that has happened to it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ActionRow {
     /// Grows with each new action.
     pub sequence: i64,
@@ -142,7 +177,7 @@ pub struct Commit {
     /// The organization's number.
     pub org: i64,
     /// The revision that was decided on. The commit must be ordered against any change to it.
-    pub revision: Option<Revision>,
+    pub assumes: Option<Head>,
     /// The change of state, if there is one.
     pub write: Option<Write>,
     /// Appended to the audit log.
@@ -154,6 +189,8 @@ pub struct Commit {
 pub enum Write {
     /// Makes the next revision.
     Facts {
+        /// The new [`Head::stamp`].
+        stamp: i64,
         /// At most one for each key.
         changes: Vec<Change>,
         /// The entry for the change log. `None` when it is too large to be worth replaying.
@@ -166,6 +203,8 @@ pub enum Write {
 /// One step of an action.
 #[derive(Debug)]
 pub struct ActionWrite {
+    /// The action's id.
+    pub id: String,
     /// What the step found.
     pub base: ActionBase,
     /// The new [`ActionRow::progress`].
@@ -174,6 +213,8 @@ pub struct ActionWrite {
     pub waits_until: Option<Millis>,
     /// A lease id by which the action is now found too.
     pub new_lease: Option<String>,
+    /// Whether callers on other nodes may be waiting for this step.
+    pub awaited: bool,
 }
 
 /// What a step found, and so what must still be true for its write to apply.
@@ -181,20 +222,25 @@ pub struct ActionWrite {
 pub enum ActionBase {
     /// No action has this id.
     New {
-        /// The action's id.
-        id: String,
         /// Its agent's id.
         agent: String,
         /// The [`ActionRow::action`].
         action: String,
     },
-    /// The action is at this version.
-    Stored {
-        /// The [`ActionRow::sequence`].
-        sequence: i64,
-        /// The [`ActionRow::version`].
-        version: i64,
-    },
+    /// The action is at this [`ActionRow::version`]. A new one is at 1.
+    Version(i64),
+}
+
+/// One row of a whole store, as a backup holds it. This is a storage format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[expect(missing_docs, reason = "the fields are those of the types above")]
+pub enum Row {
+    Organization { number: i64, slug: String, head: Head },
+    Fact { org: i64, fact: FactRow },
+    Action { org: i64, id: String, agent: String, row: ActionRow },
+    Lease { org: i64, id: String, action: String },
+    Audit { org: i64, block: Block },
 }
 
 /// What became of a commit.
@@ -224,12 +270,19 @@ pub enum StoreError {
         /// The latest format that this release knows.
         known: i64,
     },
+    /// A restore would mix two deployments.
+    #[error("the store already holds data; restore into an empty one")]
+    NotEmpty,
     /// Anything else. A commit that fails this way may still have been applied.
     #[error("{0}")]
     Failed(String),
 }
 
 impl StoreError {
+    pub(crate) fn cut_short() -> Self {
+        Self::failed("the rows ended early, so nothing was kept")
+    }
+
     /// A failure with this cause.
     pub fn failed(cause: impl std::fmt::Display) -> Self {
         Self::Failed(cause.to_string())

@@ -3,11 +3,12 @@
 //! One thread owns the connection. Whatever arrives while it syncs the disk is taken up together:
 //! first the reads, then all the commits in one transaction.
 
+mod copy;
 mod open;
 mod write;
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::{iter, thread};
 
@@ -17,9 +18,10 @@ use sayso_policy::Organization;
 use tokio::sync::oneshot;
 
 use super::{
-    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Revision, Store,
-    StoreError,
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Head, LogEntry,
+    Revision, Store, StoreError,
 };
+use crate::Millis;
 
 /// The most jobs taken up at once.
 const GROUP: usize = 512;
@@ -28,6 +30,8 @@ const GROUP: usize = 512;
 #[derive(Debug)]
 pub struct Sqlite {
     jobs: mpsc::Sender<Job>,
+    /// `None` in memory.
+    file: Option<PathBuf>,
 }
 
 enum Job {
@@ -49,7 +53,8 @@ impl Sqlite {
     }
 
     /// Opens the store whether or not a server has it. That server would not notice a revocation
-    /// made here, so this is only for adding a token, which it looks for when it meets an unknown one.
+    /// made here, so this is only for reading, and for adding a token, which it looks for when it
+    /// meets an unknown one.
     pub(crate) fn beside_its_server(folder: &Path) -> Result<Self, StoreError> {
         if !folder.join(open::DATABASE).exists() {
             return Err(StoreError::Failed(format!("`{}` is not a sayso data folder", folder.display())));
@@ -73,6 +78,7 @@ impl Sqlite {
 
     fn start(connection: Connection, lock: Option<File>) -> Result<Self, StoreError> {
         let connection = open::prepare(connection)?;
+        let file = connection.path().filter(|path| !path.is_empty()).map(PathBuf::from);
         let (jobs, queue) = mpsc::channel();
         let worker = move || {
             let closers = serve(connection, &queue);
@@ -80,7 +86,7 @@ impl Sqlite {
             closers.into_iter().for_each(|closed| _ = closed.send(()));
         };
         thread::Builder::new().name("sayso-sqlite".into()).spawn(worker).map_err(StoreError::failed)?;
-        Ok(Self { jobs })
+        Ok(Self { jobs, file })
     }
 
     async fn send<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, StoreError> {
@@ -136,6 +142,13 @@ fn rows<T>(
     connection.prepare_cached(sql)?.query_map(params, read)?.collect()
 }
 
+fn organizations(connection: &Connection) -> rusqlite::Result<Vec<(Organization, Head)>> {
+    rows(connection, "SELECT number, slug, revision, stamp FROM organizations ORDER BY number", [], |row| {
+        let (number, slug, revision, stamp) = row.try_into()?;
+        Ok((Organization { number, slug }, Head { revision, stamp }))
+    })
+}
+
 fn fact(row: &Row<'_>) -> rusqlite::Result<FactRow> {
     Ok(FactRow { key: row.get(0)?, body: row.get(1)?, from_file: row.get(2)? })
 }
@@ -148,22 +161,22 @@ fn actions(
     let sql = format!(
         "SELECT a.sequence, version, waits_until, action, progress FROM actions a JOIN progress p USING (sequence) {condition}"
     );
-    rows(connection, &sql, params, |row| {
-        let (sequence, version, waits_until, action, progress) = row.try_into()?;
-        Ok(ActionRow { sequence, version, waits_until, action, progress })
-    })
+    rows(connection, &sql, params, action)
+}
+
+fn action(row: &Row<'_>) -> rusqlite::Result<ActionRow> {
+    let (sequence, version, waits_until, action, progress) = row.try_into()?;
+    Ok(ActionRow { sequence, version, waits_until, action, progress })
+}
+
+fn block(row: &Row<'_>) -> rusqlite::Result<Block> {
+    Ok(Block { last: row.get(0)?, count: row.get(1)?, body: row.get(2)? })
 }
 
 #[async_trait]
 impl Store for Sqlite {
-    async fn organizations(&self) -> Result<Vec<(Organization, Revision)>, StoreError> {
-        let sql = "SELECT number, slug, revision FROM organizations ORDER BY number";
-        self.run(|db| {
-            rows(db, sql, [], |row| {
-                Ok((Organization { number: row.get(0)?, slug: row.get(1)? }, row.get(2)?))
-            })
-        })
-        .await
+    async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError> {
+        self.run(organizations).await
     }
 
     async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
@@ -193,15 +206,15 @@ impl Store for Sqlite {
         .await
     }
 
-    async fn changes(
-        &self,
-        org: i64,
-        after: Revision,
-    ) -> Result<(Revision, Vec<(Revision, String)>), StoreError> {
-        let sql = "SELECT revision, body FROM changes WHERE org = ? AND revision > ? AND revision <= ? ORDER BY revision";
+    async fn changes(&self, org: i64, after: Revision) -> Result<(Head, Vec<LogEntry>), StoreError> {
+        let sql = "SELECT revision, stamp, body FROM changes
+                   WHERE org = ? AND revision >= ? AND revision < ? ORDER BY revision";
+        let entry = |row: &Row<'_>| {
+            Ok(LogEntry { follows: Head { revision: row.get(0)?, stamp: row.get(1)? }, body: row.get(2)? })
+        };
         self.run(move |db| {
-            let present = write::revision(db, org)?;
-            Ok((present, rows(db, sql, [org, after, present], |row| row.try_into())?))
+            let head = write::head(db, org)?;
+            Ok((head, rows(db, sql, [org, after, head.revision], entry)?))
         })
         .await
     }
@@ -242,18 +255,37 @@ impl Store for Sqlite {
         .await
     }
 
+    async fn count_waiting(&self, now: Millis) -> Result<i64, StoreError> {
+        let sql =
+            "SELECT count(*) FROM organizations CROSS JOIN progress ON org = number WHERE waits_until > ?";
+        self.run(move |db| db.query_row(sql, [now], |row| row.get(0))).await
+    }
+
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
         let (range, id) = match query {
             AuditQuery::Before(id) => ("last < ? ORDER BY last DESC", id),
             AuditQuery::After(id) => ("last > ? ORDER BY last", id),
         };
         let sql = format!("SELECT last, count, body FROM audit WHERE org = ? AND {range} LIMIT ?");
-        let block = |row: &Row<'_>| Ok(Block { last: row.get(0)?, count: row.get(1)?, body: row.get(2)? });
         self.run(move |db| rows(db, &sql, [org, id, limit as i64], block)).await
     }
 
     async fn commit(&self, commit: Commit) -> Result<Committed, StoreError> {
         self.send(|reply| Job::Commit(commit, reply)).await?
+    }
+
+    async fn dump(&self, rows: tokio::sync::mpsc::Sender<super::Row>) -> Result<(), StoreError> {
+        // On a connection of its own where it can be, so that commits go on meanwhile.
+        let Some(file) = self.file.clone() else {
+            return self.run(move |db| Ok(copy::dump(db, &rows))).await?;
+        };
+        let dump =
+            move || copy::dump(&Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?, &rows);
+        tokio::task::spawn_blocking(dump).await.map_err(StoreError::failed)?
+    }
+
+    async fn fill(&self, rows: tokio::sync::mpsc::Receiver<Option<super::Row>>) -> Result<(), StoreError> {
+        self.run(move |db| Ok(copy::fill(db, rows))).await?
     }
 
     async fn close(&self) {

@@ -2,29 +2,29 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use rusqlite::{Connection, Result, TransactionBehavior, params};
+use rusqlite::{Connection, Params, Result, TransactionBehavior, params};
 
 use crate::store::{
-    ActionBase, ActionWrite, Change, Commit, Committed, LOGGED_REVISIONS, Lines, Revision, Write,
+    ActionBase, ActionWrite, Change, Commit, Committed, FactRow, Head, LOGGED_REVISIONS, Lines, Write,
 };
 
 /// A commit's conditions are tested before any of it is written, so one that fails needs no undoing.
 pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> Result<Vec<Committed>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut organizations: BTreeMap<i64, (Revision, Lines)> = BTreeMap::new();
+    let mut organizations: BTreeMap<i64, (Head, Lines)> = BTreeMap::new();
     let mut outcomes = Vec::with_capacity(commits.len());
-    for Commit { org, revision: assumed, write, audit } in commits {
-        let (revision, lines) = match organizations.entry(org) {
+    for Commit { org, assumes, write, audit } in commits {
+        let (head, lines) = match organizations.entry(org) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert((revision(&transaction, org)?, Lines::default())),
+            Entry::Vacant(new) => new.insert((head(&transaction, org)?, Lines::default())),
         };
         let outcome = match write {
-            _ if assumed.is_some_and(|assumed| assumed != *revision) => Committed::Stale,
+            _ if assumes.is_some_and(|assumed| assumed != *head) => Committed::Stale,
             None => Committed::Done,
             Some(Write::Action(step)) => write_action(&transaction, org, step)?,
-            Some(Write::Facts { changes, log }) => {
-                *revision += 1;
-                write_facts(&transaction, org, *revision, &changes, log)?;
+            Some(Write::Facts { stamp, changes, log }) => {
+                write_facts(&transaction, org, &changes)?;
+                *head = advance(&transaction, org, *head, stamp, log)?;
                 Committed::Done
             }
         };
@@ -42,75 +42,73 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
     Ok(outcomes)
 }
 
-pub(super) fn revision(connection: &Connection, org: i64) -> Result<Revision> {
-    connection
-        .prepare_cached("SELECT revision FROM organizations WHERE number = ?")?
-        .query_row([org], |row| row.get(0))
+pub(super) fn head(connection: &Connection, org: i64) -> Result<Head> {
+    let mut select =
+        connection.prepare_cached("SELECT revision, stamp FROM organizations WHERE number = ?")?;
+    select.query_row([org], |row| Ok(Head { revision: row.get(0)?, stamp: row.get(1)? }))
 }
 
-fn write_facts(
-    connection: &Connection,
-    org: i64,
-    revision: Revision,
-    changes: &[Change],
-    log: Option<String>,
-) -> Result<()> {
-    let mut put =
-        connection.prepare_cached("REPLACE INTO facts (org, key, body, from_file) VALUES (?, ?, ?, ?)")?;
+fn write_facts(connection: &Connection, org: i64, changes: &[Change]) -> Result<()> {
     let mut remove = connection.prepare_cached("DELETE FROM facts WHERE org = ? AND key = ?")?;
-    for change in changes {
-        match change {
-            Change::Put(row) => put.execute(params![org, row.key, row.body, row.from_file])?,
-            Change::Remove(row) => remove.execute(params![org, row.key])?,
-        };
-    }
-    connection
-        .prepare_cached("UPDATE organizations SET revision = ?2 WHERE number = ?1")?
-        .execute([org, revision])?;
+    changes.iter().try_for_each(|change| match change {
+        Change::Put(row) => put_fact(connection, org, row),
+        Change::Remove(row) => remove.execute(params![org, row.key]).map(drop),
+    })
+}
+
+pub(super) fn put_fact(connection: &Connection, org: i64, row: &FactRow) -> Result<()> {
+    let sql = "REPLACE INTO facts (org, key, body, from_file) VALUES (?, ?, ?, ?)";
+    execute(connection, sql, params![org, row.key, row.body, row.from_file]).map(drop)
+}
+
+fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Option<String>) -> Result<Head> {
+    let revision = from.revision + 1;
+    execute(
+        connection,
+        "UPDATE organizations SET revision = ?, stamp = ? WHERE number = ?",
+        [revision, stamp, org],
+    )?;
     if let Some(log) = log {
-        let mut append =
-            connection.prepare_cached("INSERT INTO changes (org, revision, body) VALUES (?, ?, ?)")?;
-        append.execute(params![org, revision, log])?;
+        let sql = "INSERT INTO changes (org, revision, stamp, body) VALUES (?, ?, ?, ?)";
+        execute(connection, sql, params![org, from.revision, from.stamp, log])?;
     }
-    let mut prune = connection.prepare_cached("DELETE FROM changes WHERE org = ? AND revision <= ?")?;
-    prune.execute([org, revision - LOGGED_REVISIONS]).map(drop)
+    execute(
+        connection,
+        "DELETE FROM changes WHERE org = ? AND revision < ?",
+        [org, revision - LOGGED_REVISIONS],
+    )?;
+    Ok(Head { revision, stamp })
 }
 
 fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<Committed> {
-    let ActionWrite { base, progress, waits_until, new_lease } = step;
-    let sequence = match base {
-        ActionBase::New { id, agent, action } => {
+    let ActionWrite { id, base, progress, waits_until, new_lease, .. } = step;
+    let written = match base {
+        ActionBase::New { agent, action } => {
             let sql =
                 "INSERT INTO actions (org, id, agent, action) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-            if connection.prepare_cached(sql)?.execute(params![org, id, agent, action])? == 0 {
-                return Ok(Committed::Conflict);
-            }
-            let sequence = connection.last_insert_rowid();
-            let sql =
-                "INSERT INTO progress (sequence, org, version, waits_until, progress) VALUES (?, ?, 1, ?, ?)";
-            connection.prepare_cached(sql)?.execute(params![sequence, org, waits_until, progress])?;
-            sequence
+            let is_new = execute(connection, sql, params![org, id, agent, action])?;
+            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress)
+                       VALUES (last_insert_rowid(), ?, 1, ?, ?)";
+            is_new && execute(connection, sql, params![org, waits_until, progress])?
         }
-        ActionBase::Stored { sequence, version } => {
+        ActionBase::Version(version) => {
             let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?
-                       WHERE sequence = ? AND org = ? AND version = ?";
-            if connection.prepare_cached(sql)?.execute(params![
-                waits_until,
-                progress,
-                sequence,
-                org,
-                version
-            ])? == 0
-            {
-                return Ok(Committed::Conflict);
-            }
-            sequence
+                       WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?) AND version = ?";
+            execute(connection, sql, params![waits_until, progress, org, id, version])?
         }
     };
-    if let Some(lease) = new_lease {
-        let mut insert =
-            connection.prepare_cached("INSERT INTO leases (org, id, sequence) VALUES (?, ?, ?)")?;
-        insert.execute(params![org, lease, sequence])?;
+    if let Some(lease) = new_lease.filter(|_| written) {
+        put_lease(connection, org, &lease, &id)?;
     }
-    Ok(Committed::Done)
+    Ok(if written { Committed::Done } else { Committed::Conflict })
+}
+
+pub(super) fn put_lease(connection: &Connection, org: i64, lease: &str, action: &str) -> Result<()> {
+    let sql = "INSERT INTO leases (org, id, sequence) SELECT org, ?, sequence FROM actions WHERE org = ? AND id = ?";
+    execute(connection, sql, params![lease, org, action]).map(drop)
+}
+
+/// Gives whether it changed a row.
+pub(super) fn execute(connection: &Connection, sql: &str, params: impl Params) -> Result<bool> {
+    Ok(connection.prepare_cached(sql)?.execute(params)? > 0)
 }

@@ -1,7 +1,8 @@
 CREATE TABLE organizations (
     number   INTEGER PRIMARY KEY,
     slug     TEXT    NOT NULL UNIQUE,
-    revision INTEGER NOT NULL DEFAULT 0
+    revision INTEGER NOT NULL DEFAULT 0,
+    stamp    INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE facts (
@@ -12,9 +13,11 @@ CREATE TABLE facts (
     PRIMARY KEY (org, key)
 ) STRICT, WITHOUT ROWID;
 
+-- Each entry is under the revision that it was made on.
 CREATE TABLE changes (
     org      INTEGER NOT NULL,
     revision INTEGER NOT NULL,
+    stamp    INTEGER NOT NULL,
     body     TEXT    NOT NULL,
     PRIMARY KEY (org, revision)
 ) STRICT;

@@ -1,0 +1,177 @@
+//! From a URL to connections, with TLS as libpq would do it for that URL.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use tokio_postgres::Config;
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::store::StoreError;
+
+/// The parameters that the driver does not read itself.
+const TLS_KEYS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
+
+/// Nothing here quotes the URL, which may hold a password.
+pub(super) fn settings(url: &str) -> Result<(Config, MakeRustlsConnect), StoreError> {
+    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+        return Err(StoreError::failed("the database URL must start with `postgres://`"));
+    }
+    // A password may hold a `?`, as the driver reads it.
+    let after_user =
+        url.find('@').filter(|&at| url.get(..at).is_some_and(|user| user.matches('/').count() == 2));
+    let (user, rest) = url.split_at(after_user.unwrap_or(0));
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let pairs = query.split('&').filter(|pair| !pair.is_empty());
+    let (tls, others): (Vec<_>, Vec<_>) =
+        pairs.partition(|pair| TLS_KEYS.contains(&pair.split('=').next().unwrap_or_default()));
+    let [mode, roots, certificate, key] = TLS_KEYS.map(|key| {
+        let given = tls.iter().rev().find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
+        let from_environment = || std::env::var(format!("PG{}", key.to_uppercase())).ok();
+        given
+            .map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned())
+            .or_else(from_environment)
+    });
+
+    let mut config: Config = format!("{user}{place}?{}", others.join("&")).parse()?;
+    let mode =
+        mode.as_deref().unwrap_or(if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" });
+    config.ssl_mode(match mode {
+        "disable" => SslMode::Disable,
+        "allow" | "prefer" => SslMode::Prefer,
+        "require" | "verify-ca" | "verify-full" => SslMode::Require,
+        _ => {
+            return Err(StoreError::failed(
+                "`sslmode` is one of disable, prefer, require, verify-ca and verify-full",
+            ));
+        }
+    });
+    if let Some(password) = std::env::var("PGPASSWORD").ok().filter(|_| config.get_password().is_none()) {
+        config.password(password);
+    }
+    if config.get_application_name().is_none() {
+        config.application_name("sayso");
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(5));
+    }
+    Ok((config, MakeRustlsConnect::new(tls_config(mode, roots.as_deref(), certificate.zip(key))?)))
+}
+
+fn tls_config(
+    mode: &str,
+    roots: Option<&str>,
+    identity: Option<(String, String)>,
+) -> Result<ClientConfig, StoreError> {
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let verifier: Arc<dyn ServerCertVerifier> = match (mode, roots) {
+        ("verify-full", _) => {
+            let roots = Arc::new(authorities(roots)?);
+            WebPkiServerVerifier::builder_with_provider(roots, Arc::clone(&provider))
+                .build()
+                .map_err(StoreError::failed)?
+        }
+        // Any name that a public authority has ever signed would pass.
+        ("verify-ca", None | Some("system")) => {
+            return Err(StoreError::failed("`sslmode=verify-ca` needs a file as `sslrootcert`"));
+        }
+        (_, Some("system")) => {
+            return Err(StoreError::failed("`sslrootcert=system` needs `sslmode=verify-full`"));
+        }
+        _ => {
+            let roots = roots.filter(|_| mode != "disable").map(|_| authorities(roots)).transpose()?;
+            Arc::new(AnyName { roots, provider: Arc::clone(&provider) })
+        }
+    };
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(StoreError::failed)?;
+    let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
+    let Some((certificate, key)) = identity else { return Ok(builder.with_no_client_auth()) };
+    let key = PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, &error))?;
+    builder.with_client_auth_cert(certificates(&certificate)?, key).map_err(StoreError::failed)
+}
+
+fn authorities(file: Option<&str>) -> Result<RootCertStore, StoreError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match file {
+        None | Some("system") => rustls_native_certs::load_native_certs().certs,
+        Some(file) => certificates(file)?,
+    });
+    if roots.is_empty() {
+        Err(StoreError::failed("`sslrootcert` gives no certificate to trust"))
+    } else {
+        Ok(roots)
+    }
+}
+
+fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, StoreError> {
+    CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(|error| unreadable(file, &error))
+}
+
+fn unreadable(file: &str, error: &dyn std::fmt::Display) -> StoreError {
+    StoreError::Failed(format!("cannot use `{file}` for the database's TLS: {error}"))
+}
+
+/// For the modes below `verify-full`: checks the issuer if there are authorities, and never the name.
+#[derive(Debug)]
+struct AnyName {
+    roots: Option<RootCertStore>,
+    provider: Arc<CryptoProvider>,
+}
+
+impl ServerCertVerifier for AnyName {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(roots) = &self.roots {
+            let (parsed, algorithms) = (
+                ParsedCertificate::try_from(certificate)?,
+                self.provider.signature_verification_algorithms.all,
+            );
+            rustls::client::verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                roots,
+                intermediates,
+                now,
+                algorithms,
+            )?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,112 @@
+//! Statements on pooled connections, none of which may hang.
+
+use std::time::Duration;
+
+use deadpool_postgres::{Object, Pool, PoolError};
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use super::Schema;
+use crate::store::StoreError;
+
+/// How long one statement may take, from asking the pool to its last row.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+#[derive(Clone)]
+pub(super) struct Database {
+    pub(super) pool: Pool,
+    pub(super) schema: Schema,
+}
+
+/// A connection that goes back to the pool only through [`Session::finish`]. One that was dropped
+/// in the middle of its work may be dead, or inside a transaction.
+pub(super) struct Session<'a> {
+    database: &'a Database,
+    client: Option<Object>,
+}
+
+impl Database {
+    pub(super) async fn session(&self) -> Result<Session<'_>, StoreError> {
+        Ok(Session { database: self, client: Some(self.within(PATIENCE, self.pool.get()).await?) })
+    }
+
+    /// One statement, which is its own transaction. `{schema}` in it stands for the schema.
+    pub(super) async fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>, StoreError> {
+        let session = self.session().await?;
+        let rows = session.query(sql, params, PATIENCE).await?;
+        session.finish();
+        Ok(rows)
+    }
+
+    pub(super) async fn within<T, E: Into<StoreError>>(
+        &self,
+        patience: Duration,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, StoreError> {
+        let done = tokio::time::timeout(patience, work).await.map_err(|_| {
+            self.distrust_idle();
+            StoreError::Failed(format!("PostgreSQL did not answer in {} seconds", patience.as_secs()))
+        });
+        done?.map_err(Into::into)
+    }
+
+    /// When the network has swallowed one connection it has probably swallowed them all, and each
+    /// would take its own time to show that.
+    pub(super) fn distrust_idle(&self) {
+        self.pool.retain(|_, _| false);
+    }
+}
+
+impl Session<'_> {
+    pub(super) fn client(&self) -> Result<&Object, StoreError> {
+        self.client.as_ref().ok_or_else(|| StoreError::failed("the connection is gone"))
+    }
+
+    pub(super) async fn query(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        patience: Duration,
+    ) -> Result<Vec<Row>, StoreError> {
+        let (client, sql) = (self.client()?, self.database.schema.qualify(sql));
+        self.database
+            .within(patience, async { client.query(&client.prepare_cached(&sql).await?, params).await })
+            .await
+    }
+
+    /// Statements with no parameters and no rows.
+    pub(super) async fn run(&self, sql: &str, patience: Duration) -> Result<(), StoreError> {
+        self.database.within(patience, self.client()?.batch_execute(&self.database.schema.qualify(sql))).await
+    }
+
+    pub(super) fn finish(mut self) {
+        self.client = None;
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.client.take().map(Object::take);
+    }
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        // Not the server's detail, which quotes rows.
+        let cause = error.as_db_error().map(|error| error.message().to_owned());
+        let cause =
+            cause.or_else(|| std::error::Error::source(&error).map(|cause| format!("{error}: {cause}")));
+        Self::Failed(format!("PostgreSQL: {}", cause.unwrap_or_else(|| error.to_string())))
+    }
+}
+
+impl From<PoolError> for StoreError {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => error.into(),
+            other => Self::Failed(format!("PostgreSQL: {other}")),
+        }
+    }
+}

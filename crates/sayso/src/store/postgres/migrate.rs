@@ -1,0 +1,55 @@
+//! The schema, and its numbered migrations.
+
+use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
+
+use super::Schema;
+use crate::store::StoreError;
+
+/// Applied in order. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001_start.sql")];
+
+/// Nodes that start together take turns here, and the later ones find the work done. Under a
+/// stricter isolation level they would not see it.
+const BEGIN: &str = "\
+BEGIN ISOLATION LEVEL READ COMMITTED;
+DO $begin$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('sayso'), hashtext('{schema}'));
+    IF current_setting('server_encoding') <> 'UTF8' THEN
+        RAISE EXCEPTION 'sayso needs a database whose encoding is UTF8';
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{name}') THEN
+        CREATE SCHEMA {schema};
+    END IF;
+END $begin$;
+CREATE TABLE IF NOT EXISTS {schema}.migrations (version integer PRIMARY KEY);
+";
+
+impl Schema {
+    /// The SQL that brings this schema up to date from any earlier state, in one transaction.
+    /// Running it again changes nothing.
+    pub fn migration_sql(&self) -> String {
+        let steps = (1..).zip(MIGRATIONS).map(|(version, sql)| {
+            format!(
+                "\nDO $migration$ BEGIN\nIF NOT EXISTS (SELECT FROM {{schema}}.migrations WHERE version = {version}) THEN\n\n\
+                 {sql}\nINSERT INTO {{schema}}.migrations VALUES ({version});\nEND IF;\nEND $migration$;\n"
+            )
+        });
+        self.qualify(&format!("{BEGIN}{}\nCOMMIT;\n", steps.collect::<String>())).replace("{name}", &self.0)
+    }
+
+    /// Runs no DDL if there is none to run, so a server's role needs no right to it.
+    pub(super) async fn migrate(&self, client: &Client) -> Result<(), StoreError> {
+        let sql = self.qualify("SELECT coalesce(max(version), 0)::bigint FROM {schema}.migrations");
+        let found = match client.query_one(&sql, &[]).await {
+            Ok(row) => row.try_get(0)?,
+            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => 0,
+            Err(error) => return Err(error.into()),
+        };
+        match MIGRATIONS.len() as i64 {
+            known if found > known => Err(StoreError::Newer { found, known }),
+            known if found < known => Ok(client.batch_execute(&self.migration_sql()).await?),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! The store for several nodes.
+
+mod commit;
+mod connect;
+mod copy;
+mod database;
+mod migrate;
+mod nodes;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use deadpool_postgres;
+use deadpool_postgres::{Manager, Pool};
+use sayso_policy::Organization;
+use tokio::sync::{mpsc, oneshot};
+
+use self::commit::{CHUNK_PATIENCE, Facts, Groups, Step};
+use self::database::{Database, Params};
+use self::nodes::Notices;
+use super::{
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, FactRow, Head,
+    LogEntry, Revision, Row, Store, StoreError, Write,
+};
+use crate::Millis;
+
+/// The size of the pool that [`Postgres::connect`] makes.
+const CONNECTIONS: usize = 12;
+
+/// A store in one schema of a PostgreSQL database, which any number of nodes may share.
+pub struct Postgres {
+    database: Database,
+    groups: Groups,
+    notices: Notices,
+    /// A host's pool is not this store's to close.
+    owns_pool: bool,
+}
+
+/// The name of the schema that holds all of sayso's tables and functions. The default is `sayso`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema(Arc<str>);
+
+impl Schema {
+    fn qualify(&self, sql: &str) -> String {
+        sql.replace("{schema}", &format!("\"{}\"", self.0))
+    }
+}
+
+impl Default for Schema {
+    fn default() -> Self {
+        Self("sayso".into())
+    }
+}
+
+impl FromStr for Schema {
+    type Err = StoreError;
+
+    fn from_str(name: &str) -> Result<Self, StoreError> {
+        let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        match plain && name.len() <= 60 && name.starts_with(|first: char| !first.is_ascii_digit()) {
+            true => Ok(Self(name.into())),
+            false => Err(StoreError::failed(
+                "a schema's name has up to 60 lower-case letters, digits and `_`, and no digit first",
+            )),
+        }
+    }
+}
+
+impl Postgres {
+    /// Connects to the primary at a `postgres://` URL, and brings the schema up to date.
+    ///
+    /// `sslmode`, `sslrootcert`, `sslcert` and `sslkey` mean what they do to libpq.
+    pub async fn connect(url: &str, schema: Schema) -> Result<Self, StoreError> {
+        let (config, tls) = connect::settings(url)?;
+        let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).build();
+        let mut store = Self::with_pool(pool.map_err(StoreError::failed)?, schema).await?;
+        store.owns_pool = true;
+        store.notices.listen(store.database.clone(), config, tls);
+        Ok(store)
+    }
+
+    /// Uses the host's own pool, and brings the schema up to date.
+    ///
+    /// A pooled connection hears no notices, so such a node polls for changes, 40 times a second.
+    pub async fn with_pool(pool: Pool, schema: Schema) -> Result<Self, StoreError> {
+        let database = Database { pool, schema };
+        let session = database.session().await?;
+        database.within(CHUNK_PATIENCE, database.schema.migrate(session.client()?)).await?;
+        session.finish();
+        Ok(Self { database, groups: Groups::default(), notices: Notices::default(), owns_pool: false })
+    }
+
+    async fn rows<T>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        read: impl Fn(&tokio_postgres::Row) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<Vec<T>, StoreError> {
+        Ok(self.database.query(sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
+    }
+
+    async fn actions_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
+        let sql = format!(
+            "SELECT sequence, version, waits_until, action, progress FROM {{schema}}.actions WHERE {condition}"
+        );
+        self.rows(&sql, params, action).await
+    }
+}
+
+fn key(org: i64, id: &str) -> String {
+    format!("{org} {id}")
+}
+
+fn split_key(key: &str) -> Option<(i64, &str)> {
+    key.split_once(' ').and_then(|(org, id)| Some((org.parse().ok()?, id)))
+}
+
+fn only(rows: &[tokio_postgres::Row]) -> Result<&tokio_postgres::Row, StoreError> {
+    rows.first().ok_or_else(|| StoreError::failed("PostgreSQL gave no row where one must be"))
+}
+
+type Read<T> = Result<T, tokio_postgres::Error>;
+
+fn organization(row: &tokio_postgres::Row) -> Read<(Organization, Head)> {
+    let organization = Organization { number: row.try_get(0)?, slug: row.try_get::<_, &str>(1)?.into() };
+    Ok((organization, Head { revision: row.try_get(2)?, stamp: row.try_get(3)? }))
+}
+
+fn fact(row: &tokio_postgres::Row) -> Read<FactRow> {
+    Ok(FactRow { key: row.try_get(0)?, body: row.try_get(1)?, from_file: row.try_get(2)? })
+}
+
+fn action(row: &tokio_postgres::Row) -> Read<ActionRow> {
+    let (sequence, version, waits_until) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+    Ok(ActionRow { sequence, version, waits_until, action: row.try_get(3)?, progress: row.try_get(4)? })
+}
+
+fn block(row: &tokio_postgres::Row) -> Read<Block> {
+    Ok(Block { last: row.try_get(0)?, count: row.try_get(1)?, body: row.try_get(2)? })
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError> {
+        self.rows(
+            "SELECT number, slug, revision, stamp FROM {schema}.organizations ORDER BY number",
+            &[],
+            organization,
+        )
+        .await
+    }
+
+    async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
+        // One at a time, so that numbers follow the order of commits and "the first" never changes.
+        let sql = "INSERT INTO {schema}.organizations (slug)
+                   SELECT $1 FROM {schema}.be_durable(), pg_advisory_xact_lock(hashtext('sayso'), hashtext('{schema}'))
+                   ON CONFLICT DO NOTHING";
+        self.database.query(sql, &[&slug]).await.map(drop)
+    }
+
+    async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError> {
+        self.database
+            .query("UPDATE {schema}.organizations SET slug = $2 WHERE number = $1", &[&org, &slug])
+            .await
+            .map(drop)
+    }
+
+    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+        let sql = format!(
+            "SELECT key, body, from_file FROM {{schema}}.facts WHERE org = $1 AND key > $2 ORDER BY key LIMIT {limit}"
+        );
+        self.rows(&sql, &[&org, &after], fact).await
+    }
+
+    async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
+        self.rows(
+            "SELECT key, body, from_file FROM {schema}.facts WHERE org = $1 AND key = ANY ($2)",
+            &[&org, &keys],
+            fact,
+        )
+        .await
+    }
+
+    async fn changes(&self, org: i64, after: Revision) -> Result<(Head, Vec<LogEntry>), StoreError> {
+        let sql = "SELECT o.revision, o.stamp, c.revision, c.stamp, c.body FROM {schema}.organizations o
+                   LEFT JOIN {schema}.changes c ON c.org = $1 AND c.revision >= $2 WHERE number = $1 ORDER BY c.revision";
+        let rows = self.database.query(sql, &[&org, &after]).await?;
+        let head = |row: &tokio_postgres::Row, at: usize| {
+            Read::Ok(Head { revision: row.try_get(at)?, stamp: row.try_get(at + 1)? })
+        };
+        let mut log = Vec::new();
+        for row in &rows {
+            if let Some(body) = row.try_get(4)? {
+                log.push(LogEntry { follows: head(row, 2)?, body });
+            }
+        }
+        Ok((head(only(&rows)?, 0)?, log))
+    }
+
+    async fn action(&self, org: i64, by: ActionKey) -> Result<Option<ActionRow>, StoreError> {
+        let (condition, id) = match by {
+            ActionKey::Action(id) => ("key = $1", id),
+            ActionKey::Lease(id) => ("key = (SELECT l.action FROM {schema}.leases l WHERE l.key = $1)", id),
+        };
+        Ok(self.actions_where(condition, &[&key(org, &id)]).await?.pop())
+    }
+
+    async fn actions(
+        &self,
+        org: i64,
+        query: ActionQuery,
+        limit: usize,
+    ) -> Result<Vec<ActionRow>, StoreError> {
+        let limit = limit as i64;
+        match query {
+            ActionQuery::Before { sequence, agent: None } => {
+                self.actions_where(
+                    "org = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3",
+                    &[&org, &sequence, &limit],
+                )
+                .await
+            }
+            ActionQuery::Before { sequence, agent: Some(agent) } => {
+                let condition = "org = $1 AND agent = $2 AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
+                self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
+            }
+            ActionQuery::Waiting { until, sequence } => {
+                let condition = "org = $1 AND waits_until IS NOT NULL AND (waits_until, sequence) > ($2, $3)
+                                 ORDER BY waits_until, sequence LIMIT $4";
+                self.actions_where(condition, &[&org, &until, &sequence, &limit]).await
+            }
+        }
+    }
+
+    async fn count_waiting(&self, now: Millis) -> Result<i64, StoreError> {
+        let rows = self
+            .database
+            .query("SELECT count(*) FROM {schema}.actions WHERE waits_until > $1", &[&now])
+            .await?;
+        Ok(only(&rows)?.try_get(0)?)
+    }
+
+    async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
+        let (range, id) = match query {
+            AuditQuery::Before(id) => ("last < $2 ORDER BY last DESC", id),
+            AuditQuery::After(id) => ("last > $2 ORDER BY last", id),
+        };
+        let sql =
+            format!("SELECT last, count, body FROM {{schema}}.audit WHERE org = $1 AND {range} LIMIT $3");
+        self.rows(&sql, &[&org, &id, &(limit as i64)], block).await
+    }
+
+    async fn commit(&self, Commit { org, assumes, write, audit }: Commit) -> Result<Committed, StoreError> {
+        let write = match write {
+            Some(Write::Facts { stamp, changes, log }) => {
+                return Facts { org, assumes, stamp, changes, log, audit }.commit(&self.database).await;
+            }
+            Some(Write::Action(write)) => Some(write),
+            None => None,
+        };
+        let (reply, replied) = oneshot::channel();
+        self.groups.submit(&self.database, org, Step { assumes, write, audit, reply });
+        replied.await.map_err(|_| StoreError::failed("the store is closed"))?
+    }
+
+    async fn dump(&self, rows: mpsc::Sender<Row>) -> Result<(), StoreError> {
+        copy::dump(&self.database, rows).await
+    }
+
+    async fn fill(&self, rows: mpsc::Receiver<Option<Row>>) -> Result<(), StoreError> {
+        copy::fill(&self.database, rows).await
+    }
+
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        Some(self)
+    }
+
+    async fn close(&self) {
+        self.notices.stop();
+        if self.owns_pool {
+            self.database.pool.close();
+        }
+    }
+}
