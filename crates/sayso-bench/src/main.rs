@@ -1,0 +1,54 @@
+//! Benchmarks of the library. Each checks its answers before it times them, and prints JSON lines.
+//! `docs/performance.md` has the method and the figures.
+
+mod cycles;
+mod decide;
+mod listing;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    benchmark: Benchmark,
+    /// How long each timed round lasts
+    #[arg(long, global = true, default_value_t = 5)]
+    seconds: u64,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// Decisions in process, from strings
+    Decide {
+        /// A policy file
+        policy: PathBuf,
+        /// Lines of {"request": an agent's AuthZEN evaluation, "expected": bool}
+        requests: PathBuf,
+    },
+    /// Action cycles: request, lease, consume, receipt
+    Cycles {
+        /// How many callers run at once
+        #[arg(long, value_delimiter = ',', default_value = "1,64")]
+        callers: Vec<usize>,
+    },
+    /// Checks and listings on 10,000 nested groups, and on a group of a million
+    Listing,
+}
+
+fn main() -> anyhow::Result<()> {
+    let Cli { benchmark, seconds } = Cli::parse();
+    let round = Duration::from_secs(seconds);
+    match benchmark {
+        Benchmark::Decide { policy, requests } => decide::run(&policy, &requests, round),
+        Benchmark::Cycles { callers } => {
+            tokio::runtime::Runtime::new()?.block_on(cycles::run(&callers, round))
+        }
+        Benchmark::Listing => listing::run(),
+    }
+}
