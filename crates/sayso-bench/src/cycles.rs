@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use sayso::file::PolicyFile;
-use sayso::store::Sqlite;
+use sayso::store::{Postgres, Sqlite};
 use sayso::{ActionRequest, Caller, ReceiptStatus, Report, Sayso};
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -15,19 +15,22 @@ tuples: ['permission:invoice.send#grantee@agent:worker']
 ";
 const WARM_UP: Duration = Duration::from_secs(2);
 
-pub(crate) async fn run(callers: &[usize], round: Duration) -> Result<()> {
+pub(crate) async fn run(callers: &[usize], database_url: Option<&str>, round: Duration) -> Result<()> {
     for &callers in callers {
         let folder = tempfile::tempdir()?;
-        let sayso = Sayso::builder().store(Sqlite::open(folder.path())?).build().await?;
+        let schema = format!("bench_{}_{callers}", std::process::id()).parse()?;
+        let sayso = match database_url {
+            Some(url) => Sayso::builder().store(Postgres::connect(url, schema).await?),
+            None => Sayso::builder().store(Sqlite::open(folder.path())?),
+        };
+        let sayso = sayso.build().await?;
         sayso.admin().apply(PolicyFile::parse("bench.yaml", POLICY)?.document).await?;
         drive(&sayso, callers, WARM_UP).await?;
         let started = Instant::now();
         let mut latencies = drive(&sayso, callers, round).await?;
         let per_second = latencies.len() as f64 / started.elapsed().as_secs_f64();
         latencies.sort();
-        let ms = |percent: usize| {
-            latencies.get(latencies.len() * percent / 100).map(|time| time.as_secs_f64() * 1e3)
-        };
+        let ms = |percent| crate::percentile(&latencies, percent);
         println!(
             "{}",
             json!({"callers": callers, "cycles_per_s": per_second.round(), "p50_ms": ms(50), "p99_ms": ms(99)})

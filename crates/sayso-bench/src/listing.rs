@@ -23,6 +23,9 @@ const DEPTH: usize = 10_000;
 const WIDTH: usize = 1_000_000;
 const PAGE: Page<'static> = Page { after: "", limit: 1000 };
 
+/// Its name, how many results it must have, and the asking of it.
+type Question<'a> = (&'a str, usize, &'a dyn Fn() -> Result<usize>);
+
 pub(crate) fn run() -> Result<()> {
     let nested = (1..DEPTH).map(|at| format!("group:g{}#member@group:g{at}#member", at - 1));
     let members = (0..DEPTH).map(|at| format!("group:g{at}#member@user:u{at}"));
@@ -44,7 +47,7 @@ fn shape(name: &str, tuples: impl Iterator<Item = String>, users: usize, groups:
     let subjects =
         |relation, page| anyhow::Ok(relations.subjects(&doc, relation, "user", None, page)?.subjects.len());
 
-    let questions: [(&str, usize, &dyn Fn() -> Result<usize>); 7] = [
+    let questions: [Question<'_>; 7] = [
         ("check the last member", 1, &|| Ok((relations.check(&last, "reader", &doc)? == Answer::Yes).into())),
         ("list that member's groups", groups, &|| {
             Ok(relations.objects(&last, "member", "group", Page::ALL)?.items.len())

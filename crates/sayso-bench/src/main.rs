@@ -4,11 +4,13 @@
 mod cycles;
 mod decide;
 mod listing;
+mod revoke;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
+use tokio::runtime::Runtime;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -36,6 +38,14 @@ enum Benchmark {
         /// How many callers run at once
         #[arg(long, value_delimiter = ',', default_value = "1,64")]
         callers: Vec<usize>,
+        /// On this PostgreSQL database, in the schemas bench_<pid>_<callers>. Without it, on SQLite
+        #[arg(long)]
+        database_url: Option<String>,
+    },
+    /// How long a revocation takes to return, with three nodes on PostgreSQL
+    Revoke {
+        /// The schema bench_<pid> is made in it
+        database_url: String,
     },
     /// Checks and listings on 10,000 nested groups, and on a group of a million
     Listing,
@@ -46,9 +56,15 @@ fn main() -> anyhow::Result<()> {
     let round = Duration::from_secs(seconds);
     match benchmark {
         Benchmark::Decide { policy, requests } => decide::run(&policy, &requests, round),
-        Benchmark::Cycles { callers } => {
-            tokio::runtime::Runtime::new()?.block_on(cycles::run(&callers, round))
+        Benchmark::Cycles { callers, database_url } => {
+            Runtime::new()?.block_on(cycles::run(&callers, database_url.as_deref(), round))
         }
+        Benchmark::Revoke { database_url } => Runtime::new()?.block_on(revoke::run(&database_url, round)),
         Benchmark::Listing => listing::run(),
     }
+}
+
+/// The time in milliseconds that this share of some sorted times stays within.
+fn percentile(sorted: &[Duration], percent: usize) -> Option<f64> {
+    sorted.get(sorted.len() * percent / 100).map(|time| time.as_secs_f64() * 1e3)
 }

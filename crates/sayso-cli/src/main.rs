@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod place;
 mod remote;
 mod time;
 
@@ -9,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{actions, approvals, audit, check, orgs, policy, serve, test, token};
+use crate::commands::{actions, approvals, audit, check, orgs, policy, serve, storage, test, token};
 use crate::output::Output;
 
 #[global_allocator]
@@ -55,6 +56,12 @@ enum Command {
     Orgs(orgs::Args),
     /// Read the audit log
     Audit(audit::Args),
+    /// Write a store's whole state to a file, while its servers run
+    Backup(storage::BackupArgs),
+    /// Fill an empty store from a backup
+    Restore(storage::BackupArgs),
+    /// Bring a store's tables up to date, or print the SQL that does
+    Migrate(storage::MigrateArgs),
 }
 
 fn main() -> ExitCode {
@@ -90,6 +97,9 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Approvals(args) => approvals::run(args, output).await,
         Command::Actions(args) => actions::run(args, output).await,
         Command::Orgs(args) => orgs::run(args, output).await,
+        Command::Backup(args) => storage::backup(args, output).await,
+        Command::Restore(args) => storage::restore(args, output).await,
+        Command::Migrate(args) => storage::migrate(args, output).await,
         Command::Audit(args) => audit::run(args, output).await,
     }
     .map(|()| ExitCode::SUCCESS)

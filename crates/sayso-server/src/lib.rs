@@ -19,6 +19,7 @@ mod error;
 mod extract;
 pub mod limits;
 mod objects;
+mod operations;
 mod relations;
 mod routes;
 mod server;

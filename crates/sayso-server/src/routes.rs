@@ -2,22 +2,22 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
 use axum::response::Response;
 use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use sayso::Sayso;
-use serde_json::json;
 use tokio::sync::watch;
 use tower_service::Service;
 use uuid::Uuid;
 
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
+use crate::operations::{self, Latencies};
 use crate::upload::Upload;
 use crate::{actions, admin, audit, authzen, relations};
 
@@ -28,6 +28,7 @@ pub(crate) struct App {
     pub(crate) sayso: Sayso,
     pub(crate) public_url: Arc<str>,
     pub(crate) stopping: watch::Receiver<bool>,
+    pub(crate) latencies: Latencies,
 }
 
 /// The address that a request came from.
@@ -67,8 +68,9 @@ impl Routes {
             .nest("/api/v1", own)
             .route("/orgs/{slug}/api/v1/admin/audit-logs", get(audit::list))
             .route("/.well-known/authzen-configuration", get(authzen::discovery))
-            .route("/healthz", get(async || ok(&json!({"status": "ok"}))))
-            .route("/readyz", get(ready))
+            .route("/healthz", get(operations::health))
+            .route("/readyz", get(operations::ready))
+            .route("/metrics", get(operations::metrics))
             .fallback(async || Failure::new(StatusCode::NOT_FOUND, "not_found", "there is no such route"))
             .method_not_allowed_fallback(async || Failure::method_not_allowed());
         Self { router: router.with_state(app.clone()), app }
@@ -80,27 +82,20 @@ impl Routes {
             HeaderValue::from_str(Uuid::new_v4().hyphenated().encode_lower(&mut Uuid::encode_buffer())).ok()
         });
         // Evaluations are most of the traffic and need nothing of the router, so they go round it.
-        let mut response = match authzen::Endpoint::at(request.uri().path()) {
-            Some(endpoint) => endpoint.answer(&self.app.sayso, request, peer).await,
+        let (started, latencies) = (Instant::now(), &self.app.latencies);
+        let (latency, mut response) = match authzen::Endpoint::at(request.uri().path()) {
+            Some(endpoint) => {
+                (Some(&latencies.authzen), endpoint.answer(&self.app.sayso, request, peer).await)
+            }
             None => {
+                let latency = (request.method() != Method::GET).then_some(&latencies.other);
                 request.extensions_mut().insert(PeerAddress(peer));
                 let Ok(response) = self.router.clone().call(request.map(Body::new)).await;
-                response
+                (latency, response)
             }
         };
+        latency.inspect(|latency| latency.observe(started.elapsed().as_secs_f64()));
         request_id.map(|id| response.headers_mut().insert(REQUEST_ID, id));
         response
     }
-}
-
-async fn ready(State(app): State<App>) -> Reply {
-    if *app.stopping.borrow() {
-        return Err(Failure::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "unavailable",
-            "the server is shutting down",
-        ));
-    }
-    app.sayso.ready().await?;
-    ok(&json!({"status": "ready"}))
 }

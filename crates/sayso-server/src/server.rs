@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::operations::Latencies;
 use crate::routes::{App, Routes};
 use crate::{Config, ConfigError, Tls, limits};
 
@@ -57,6 +58,7 @@ impl Server {
             sayso,
             public_url: self.public_url.into(),
             stopping: stopping.subscribe(),
+            latencies: Latencies::default(),
         }));
         loop {
             let accepted = tokio::select! {

@@ -4,13 +4,12 @@
 //! before it. It holds action inputs and token digests, so keep it as private as the store.
 
 use std::io::{BufRead, Write};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
-use crate::store::{Row, Sqlite, Store, StoreError};
+use crate::store::{Row, Store, StoreError};
 use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -74,14 +73,6 @@ pub async fn write(store: &dyn Store, mut out: impl Write + Send + 'static) -> R
     write_line(&mut out, &mut Sha256::new(), &Trailer { sha256: hex::encode(digest.finalize()) })?;
     out.flush().map_err(unwritable)?;
     Ok(contents)
-}
-
-/// As [`write()`], for a data folder that a running server may have.
-pub async fn write_folder(folder: &Path, out: impl Write + Send + 'static) -> Result<Contents> {
-    let store = Sqlite::beside_its_server(folder)?;
-    let written = write(&store, out).await;
-    store.close().await;
-    written
 }
 
 /// Fills an empty store from a backup. One that is damaged or cut short leaves the store empty.

@@ -42,7 +42,12 @@ impl Default for Builder {
 impl Builder {
     /// Where state is kept. By default it is in memory, and gone with the process.
     pub fn store(self, store: impl Store) -> Self {
-        Self { store: Some(Arc::new(store)), ..self }
+        self.boxed_store(Box::new(store))
+    }
+
+    /// As [`Builder::store`], for a store that is chosen at run time.
+    pub fn boxed_store(self, store: Box<dyn Store>) -> Self {
+        Self { store: Some(store.into()), ..self }
     }
 
     /// What decides actions. By default it is [`Rules`], which deny everything until some are applied.

@@ -1,7 +1,6 @@
 //! Tokens. Only their digests are stored, and a lookup is by digest, so it leaks nothing by timing.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use sayso_policy::{Denial, ObjectRef, Slug, Subject, User};
@@ -12,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
 use crate::state::State;
-use crate::store::{Change, FactRow, Sqlite};
+use crate::store::{Change, FactRow, Store};
 use crate::{Caller, Code, Error, Millis, Result, Sayso, limits};
 
 /// What to make a token for.
@@ -139,19 +138,22 @@ impl Sayso {
         {
             return Err(Error::invalid("a token is made of visible ASCII characters, with no spaces"));
         }
+        if !self.org.current.load().tokens.is_empty() {
+            return Ok(None);
+        }
         let mint = Mint::new(TokenRequest::new(Subject::User(User::ADMIN))?, secret, self.node.clock.now())?;
         let (_, made) = self.admin().change(Mint { only_first: true, ..mint }).await?;
         Ok(made)
     }
 
-    /// Makes a token directly in a data folder, whether or not its server is running. This is the
+    /// Makes a token directly in a store, whether or not its servers are running. This is the
     /// way back in when the last admin token is lost.
     pub async fn recover_token(
-        folder: &Path,
+        store: Box<dyn Store>,
         organization: Option<&str>,
         request: TokenRequest,
     ) -> Result<NewToken> {
-        let first = Self::builder().store(Sqlite::beside_its_server(folder)?).build().await?;
+        let first = Self::builder().boxed_store(store).build().await?;
         let sayso = organization.map_or_else(|| Ok(first.clone()), |slug| first.within(slug))?;
         let token = sayso.admin().create_token(request).await;
         first.close().await.and(token)

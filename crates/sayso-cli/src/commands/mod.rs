@@ -7,6 +7,7 @@ pub(crate) mod check;
 pub(crate) mod orgs;
 pub(crate) mod policy;
 pub(crate) mod serve;
+pub(crate) mod storage;
 pub(crate) mod test;
 pub(crate) mod token;
 mod watch;

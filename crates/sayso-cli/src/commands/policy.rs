@@ -32,7 +32,7 @@ pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
     output.show(&applied, |applied| describe(applied, args.dry_run))
 }
 
-fn describe(Applied { revision, added, changed, removed }: &Applied, dry_run: bool) -> String {
+fn describe(Applied { revision, added, changed, removed, .. }: &Applied, dry_run: bool) -> String {
     let mut lines = Vec::new();
     for (sign, tally) in [('+', added), ('~', changed), ('-', removed)] {
         lines.extend(tally.first.iter().map(|key| format!("{sign} {}", visible(key))));

@@ -5,8 +5,6 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use etcetera::BaseStrategy;
-use sayso::store::Sqlite;
 use sayso::{Code, Sayso};
 use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, Server, Tls};
 use serde_json::json;
@@ -16,6 +14,7 @@ use tracing_subscriber::prelude::*;
 
 use super::watch::Watched;
 use crate::output::Output;
+use crate::place::{Found, Place};
 use crate::remote::variable;
 
 /// In the default data folder: the policy file that it was last served with.
@@ -27,15 +26,16 @@ const SHORTEST_EXPOSED_TOKEN: usize = 24;
 #[command(after_help = "Example:
   sayso serve --policy sayso.yaml
 
+With --json, the log is JSON lines too.
 The first start shows the admin's token once, or takes it from SAYSO_ADMIN_TOKEN.")]
 pub(crate) struct Args {
     /// Applied at start, and again whenever it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Where state is kept [default: sayso in your state folder]
-    #[arg(long, value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// Use this policy file on data that was last used with another file or organization
+    #[command(flatten)]
+    place: Place,
+    /// Use this policy file on data that was last used with another file, a later version of it or
+    /// another organization
     #[arg(long, requires = "policy")]
     replace: bool,
     /// The address to listen on
@@ -64,10 +64,9 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     // Libraries log requests and queries at debug, and those may hold inputs.
     let levels = Targets::new().with_default(args.log.min(LevelFilter::WARN)).with_target("sayso", args.log);
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-        .with(levels)
-        .init();
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let lines = if output.json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
+    tracing_subscriber::registry().with(lines).with(levels).init();
 
     let tls =
         args.tls_cert.clone().zip(args.tls_key.clone()).map(|(certificate, key)| Tls { certificate, key });
@@ -87,28 +86,46 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     }
     let policy = args.policy.as_deref().map(Watched::load).transpose()?;
 
-    let data = args.data.clone().map_or_else(default_data, Ok)?;
-    let store = Sqlite::open(&data)?;
-    let last_policy = args.data.is_none().then(|| check_last_policy(&data, &args)).transpose()?.flatten();
+    let (place, store) = (args.place.find()?, args.place.open().await?);
+    let last_policy = match &place {
+        Found::Folder { path, is_default: true } => {
+            check_last_policy(path, &args)?.map(|this| (path.join(LAST_POLICY), this))
+        }
+        _ => None,
+    };
     let server = Server::bind(config).await?;
     let builder = match policy.as_ref().and_then(|(_, document)| document.org.as_deref()) {
         Some(slug) if args.replace => Sayso::builder().rename_organization(slug),
         Some(slug) => Sayso::builder().organization(slug),
         None => Sayso::builder(),
     };
-    let sayso = builder.store(store).build().await.map_err(|error| match error.code() {
+    let sayso = builder.boxed_store(store).build().await.map_err(|error| match error.code() {
         Code::AlreadyExists => {
-            anyhow!("{error}; choose other data with --data, or rename its organization with --replace")
+            anyhow!("{error}; choose another store, or rename its organization with --replace")
         }
         _ => error.into(),
     })?;
 
-    let mut watching = None;
-    if let Some((watched, document)) = policy {
-        watched.apply(&sayso, document).await?;
-        last_policy.map(|path| fs::write(data.join(LAST_POLICY), path)).transpose()?;
-        watching = Some(tokio::spawn(watched.follow(sayso.clone())));
-    }
+    // However it ends, so that other nodes do not wait for this one.
+    let served = async {
+        let mut watching = None;
+        if let Some((mut watched, document)) = policy {
+            watched.shares_store = matches!(place, Found::Database(_));
+            watched.apply(&sayso, document, args.replace).await?;
+            last_policy.map(|(file, this)| fs::write(file, this)).transpose()?;
+            watching = Some(tokio::spawn(watched.follow(sayso.clone())));
+        }
+        let (shown, stop) = (first_token(&sayso, admin_token).await?, stop_signal()?);
+        announce(output, server.url(), &place, shown)?;
+        server.run(sayso.clone(), stop).await;
+        watching.inspect(|task| task.abort());
+        anyhow::Ok(())
+    };
+    served.await.and(sayso.close().await.map_err(Into::into))
+}
+
+/// Gives the admin's token if this start made one up.
+async fn first_token(sayso: &Sayso, admin_token: Option<String>) -> Result<Option<String>> {
     let first = sayso.first_token(admin_token.as_deref()).await.context("cannot make the admin's token")?;
     if let Some(given) = &admin_token
         && sayso.authenticate(given).await.is_err()
@@ -117,15 +134,14 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             "SAYSO_ADMIN_TOKEN opens nothing: only the first start on this data reads it; see `sayso token create --help`"
         );
     }
-    let stop = stop_signal()?;
-    announce(output, server.url(), &data, first.filter(|_| admin_token.is_none()).map(|token| token.secret))?;
-
-    server.run(sayso.clone(), stop).await;
-    watching.inspect(|task| task.abort());
-    Ok(sayso.close().await?)
+    Ok(first.filter(|_| admin_token.is_none()).map(|token| token.secret))
 }
 
-fn announce(output: Output, url: &str, data: &Path, admin_token: Option<String>) -> Result<()> {
+fn announce(output: Output, url: &str, place: &Found, admin_token: Option<String>) -> Result<()> {
+    let data = match place {
+        Found::Folder { path, .. } => path.display().to_string(),
+        Found::Database(_) => "PostgreSQL".into(),
+    };
     if output.json {
         return crate::output::print(
             &json!({"url": url, "data": data, "adminToken": admin_token}).to_string(),
@@ -134,15 +150,9 @@ fn announce(output: Output, url: &str, data: &Path, admin_token: Option<String>)
     let token = admin_token
         .map(|token| format!("The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n"));
     crate::output::print(&format!(
-        "{}sayso is listening on {url}, with its data in {}",
-        token.unwrap_or_default(),
-        data.display()
+        "{}sayso is listening on {url}, with its data in {data}",
+        token.unwrap_or_default()
     ))
-}
-
-fn default_data() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().context("there is no home folder; give --data DIR")?;
-    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("sayso"))
 }
 
 /// Keeps two projects from sharing the default folder, and each other's tokens, by accident.

@@ -1,7 +1,5 @@
 //! `sayso token`
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use sayso::policy::{ObjectRef, Slug};
@@ -9,6 +7,7 @@ use sayso::{Clock, Sayso, SystemClock, TokenInfo, TokenRequest};
 use serde_json::json;
 
 use crate::output::{Output, table};
+use crate::place::Place;
 use crate::{remote, time};
 
 #[derive(clap::Subcommand)]
@@ -27,11 +26,10 @@ pub(crate) enum Command {
         /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, authz.check or admin
         #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
         scopes: Vec<String>,
-        /// Write it straight into this data folder, with no token of your own
-        #[arg(long, value_name = "DIR")]
-        data: Option<PathBuf>,
-        /// With --data, the organization [default: the first]
-        #[arg(long, value_name = "NAME", requires = "data")]
+        #[command(flatten)]
+        place: Place,
+        /// With --data or --database-url, which need no token of your own: the organization [default: the first]
+        #[arg(long, value_name = "NAME")]
         org: Option<String>,
     },
     /// List tokens, without their secrets
@@ -45,7 +43,7 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
     match command {
-        Command::Create { subject, expires, scopes, data, org } => {
+        Command::Create { subject, expires, scopes, place, org } => {
             let names = scopes.iter().flat_map(|names| names.split_whitespace());
             let request = TokenRequest {
                 subject,
@@ -56,9 +54,13 @@ pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
                 scopes.is_empty() || !request.scopes.is_empty(),
                 "--scope is empty, which would narrow nothing"
             );
-            let token = match data {
-                Some(folder) => Sayso::recover_token(&folder, org.as_deref(), request).await?,
-                None => remote::client()?.create_token(&request).await?,
+            ensure!(
+                org.is_none() || place.is_named(),
+                "--org goes with --data or --database-url; a token of your own has its organization"
+            );
+            let token = match place.is_named() {
+                true => Sayso::recover_token(place.visit().await?, org.as_deref(), request).await?,
+                false => remote::client()?.create_token(&request).await?,
             };
             output.show(&token, |token| token.secret.clone())
         }

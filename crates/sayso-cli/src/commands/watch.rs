@@ -22,6 +22,10 @@ pub(super) struct Watched {
     paths: Vec<PathBuf>,
     /// Of the files when they were last read. `None` if they were changing just then.
     read: Option<Vec<Stamp>>,
+    /// Other nodes, with other versions of the file, may use the same store.
+    pub(super) shares_store: bool,
+    /// Of the rules that it last held.
+    version: Option<String>,
 }
 
 /// What tells one version of a file from the next. `None` while there is no such file.
@@ -29,13 +33,35 @@ type Stamp = Option<(PathBuf, u64, SystemTime)>;
 
 impl Watched {
     pub(super) fn load(policy: &Path) -> Result<(Self, Document)> {
-        let mut watched = Self { policy: policy.into(), paths: vec![policy.into()], read: None };
+        let mut watched = Self {
+            policy: policy.into(),
+            paths: vec![policy.into()],
+            read: None,
+            shares_store: false,
+            version: None,
+        };
         let document = watched.read()?;
         Ok((watched, document))
     }
 
-    pub(super) async fn apply(&self, sayso: &Sayso, document: Document) -> sayso::Result<()> {
-        let applied = sayso.admin().apply(document).await?;
+    pub(super) async fn apply(
+        &mut self,
+        sayso: &Sayso,
+        document: Document,
+        replace: bool,
+    ) -> sayso::Result<()> {
+        let applied = match self.shares_store && !replace {
+            true => sayso.admin().offer(document, self.version.as_deref()).await?,
+            false => sayso.admin().apply(document).await?,
+        };
+        self.version = Some(applied.version);
+        if applied.superseded {
+            tracing::warn!(
+                file = ?self.policy,
+                "this version of the policy file was replaced by a later one, which stays in force; to roll back, use `sayso apply`"
+            );
+            return Ok(());
+        }
         let (added, changed, removed) = (applied.added.count, applied.changed.count, applied.removed.count);
         tracing::info!(file = ?self.policy, revision = applied.revision, added, changed, removed, "the policy file is in force");
         Ok(())
@@ -57,7 +83,7 @@ impl Watched {
             self = watched;
             let applied = match document {
                 _ if self.read.is_none() => continue,
-                Ok(document) => self.apply(&sayso, document).await.map_err(|error| {
+                Ok(document) => self.apply(&sayso, document, false).await.map_err(|error| {
                     self.read.take_if(|_| error.code() == Code::Unavailable);
                     error.into()
                 }),

@@ -39,7 +39,7 @@ impl Schema {
     }
 
     /// Runs no DDL if there is none to run, so a server's role needs no right to it.
-    pub(super) async fn migrate(&self, client: &Client) -> Result<(), StoreError> {
+    pub(super) async fn migrate(&self, client: &Client, may_migrate: bool) -> Result<(), StoreError> {
         let sql = self.qualify("SELECT coalesce(max(version), 0)::bigint FROM {schema}.migrations");
         let found = match client.query_one(&sql, &[]).await {
             Ok(row) => row.try_get(0)?,
@@ -48,6 +48,10 @@ impl Schema {
         };
         match MIGRATIONS.len() as i64 {
             known if found > known => Err(StoreError::Newer { found, known }),
+            known if found < known && !may_migrate => Err(StoreError::Failed(format!(
+                "the schema `{}` holds no sayso data of this release",
+                self.0
+            ))),
             known if found < known => Ok(client.batch_execute(&self.migration_sql()).await?),
             _ => Ok(()),
         }

@@ -72,9 +72,18 @@ impl Postgres {
     ///
     /// `sslmode`, `sslrootcert`, `sslcert` and `sslkey` mean what they do to libpq.
     pub async fn connect(url: &str, schema: Schema) -> Result<Self, StoreError> {
+        Self::at(url, schema, true).await
+    }
+
+    /// As [`Postgres::connect`], for a tool that must not create or migrate anything.
+    pub async fn connect_existing(url: &str, schema: Schema) -> Result<Self, StoreError> {
+        Self::at(url, schema, false).await
+    }
+
+    async fn at(url: &str, schema: Schema, may_migrate: bool) -> Result<Self, StoreError> {
         let (config, tls) = connect::settings(url)?;
         let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).build();
-        let mut store = Self::with_pool(pool.map_err(StoreError::failed)?, schema).await?;
+        let mut store = Self::on(pool.map_err(StoreError::failed)?, schema, may_migrate).await?;
         store.owns_pool = true;
         store.notices.listen(store.database.clone(), config, tls);
         Ok(store)
@@ -84,9 +93,13 @@ impl Postgres {
     ///
     /// A pooled connection hears no notices, so such a node polls for changes, 40 times a second.
     pub async fn with_pool(pool: Pool, schema: Schema) -> Result<Self, StoreError> {
+        Self::on(pool, schema, true).await
+    }
+
+    async fn on(pool: Pool, schema: Schema, may_migrate: bool) -> Result<Self, StoreError> {
         let database = Database { pool, schema };
         let session = database.session().await?;
-        database.within(CHUNK_PATIENCE, database.schema.migrate(session.client()?)).await?;
+        database.within(CHUNK_PATIENCE, database.schema.migrate(session.client()?, may_migrate)).await?;
         session.finish();
         Ok(Self { database, groups: Groups::default(), notices: Notices::default(), owns_pool: false })
     }

@@ -55,7 +55,7 @@ impl Sqlite {
     /// Opens the store whether or not a server has it. That server would not notice a revocation
     /// made here, so this is only for reading, and for adding a token, which it looks for when it
     /// meets an unknown one.
-    pub(crate) fn beside_its_server(folder: &Path) -> Result<Self, StoreError> {
+    pub fn dangerously_beside_its_server(folder: &Path) -> Result<Self, StoreError> {
         if !folder.join(open::DATABASE).exists() {
             return Err(StoreError::Failed(format!("`{}` is not a sayso data folder", folder.display())));
         }
