@@ -26,10 +26,23 @@ pub(super) struct Vertex {
     pub(super) slot: SlotId,
 }
 
+impl Vertex {
+    #[inline]
+    fn packed(self) -> u64 {
+        u64::from(self.slot.0) << 32 | u64::from(self.node.0)
+    }
+
+    /// Spreads vertices over the top bits. It is not keyed, so a collision may cost only a little time.
+    #[inline]
+    pub(super) fn mix(self) -> u64 {
+        self.packed().wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+}
+
 impl std::hash::Hash for Vertex {
     #[inline]
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u64(u64::from(self.slot.0) << 32 | u64::from(self.node.0));
+        state.write_u64(self.packed());
     }
 }
 

@@ -23,6 +23,9 @@ const UPWARD_BIAS: usize = 4;
 /// The slots still in play are worked out again when the object's end has at most this many left.
 const FEW_PENDING: usize = 32;
 
+/// Up to this many vertices are looked through, and not looked up.
+const SMALL: usize = 64;
+
 thread_local! {
     /// Kept between checks, so that a check allocates nothing.
     static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
@@ -30,6 +33,10 @@ thread_local! {
 
 #[derive(Default)]
 struct Scratch {
+    /// A bit for each vertex seen, which vertices share. Most searches are small, and for those
+    /// this proves a vertex new more cheaply than a hash table can.
+    glimpsed: [u64; 16],
+    /// Filled only once the search has passed [`SMALL`] vertices.
     seen: HashMap<Vertex, End>,
     /// Vertices that would make the answer yes.
     wanted: Vec<Vertex>,
@@ -201,24 +208,48 @@ fn descend(
 impl Scratch {
     #[inline]
     fn visit(&mut self, vertex: Vertex, end: End) -> ControlFlow<()> {
-        match self.seen.entry(vertex) {
-            Entry::Occupied(seen) if *seen.get() == end => {}
-            Entry::Occupied(_) => return Break(()),
-            Entry::Vacant(unseen) => {
-                unseen.insert(end);
-                if end == End::Object { &mut self.wanted } else { &mut self.held }.push(vertex);
-            }
+        let bit = vertex.mix() >> 54;
+        let is_new = self.wanted.len() + self.held.len() < SMALL
+            && self
+                .glimpsed
+                .get_mut((bit / 64) as usize)
+                .is_some_and(|word| std::mem::replace(word, *word | 1 << (bit % 64)) != *word);
+        match if is_new { None } else { self.look_up(vertex, end) } {
+            None => if end == End::Object { &mut self.wanted } else { &mut self.held }.push(vertex),
+            Some(first) if first == end => {}
+            Some(_) => return Break(()),
         }
         Continue(())
     }
 
+    /// The end from which a vertex was reached before, if it was.
+    #[inline(never)]
+    fn look_up(&mut self, vertex: Vertex, end: End) -> Option<End> {
+        let ends = [(&self.wanted, End::Object), (&self.held, End::Subject)];
+        if self.wanted.len() + self.held.len() < SMALL {
+            return ends.into_iter().find(|(all, _)| all.contains(&vertex)).map(|(_, end)| end);
+        }
+        if self.seen.is_empty() {
+            self.seen
+                .extend(ends.into_iter().flat_map(|(all, end)| all.iter().map(move |&vertex| (vertex, end))));
+        }
+        match self.seen.entry(vertex) {
+            Entry::Occupied(seen) => Some(*seen.get()),
+            Entry::Vacant(unseen) => {
+                unseen.insert(end);
+                None
+            }
+        }
+    }
+
     fn clear(&mut self) {
         // Clearing costs a table's capacity, which one large search must not make all later ones pay.
-        if self.seen.capacity() > 1024.max(self.seen.len() * 64) {
+        if !self.seen.is_empty() && self.seen.capacity() > 1024.max(self.seen.len() * 64) {
             self.wanted.iter().chain(&self.held).for_each(|vertex| _ = self.seen.remove(vertex));
         } else {
             self.seen.clear();
         }
+        self.glimpsed.fill(0);
         self.wanted.clear();
         self.held.clear();
     }
