@@ -185,7 +185,8 @@ impl<'a> Attributes<'a> {
         let (own, objects): (Vec<&str>, _) = match root {
             Root::Input => {
                 let input = request.input.map(|input| Attribute::Json(Cow::Borrowed(input)));
-                return input.or_else(|| Attribute::stored(request.context, "input"));
+                // A subject's `context.input` is not what would run.
+                return input.or_else(|| Attribute::stored(self.vouched(request.context), "input"));
             }
             Root::Agent | Root::User | Root::Subject => (
                 [built_in(self.subject_root()), &["name", "email", "status", "groups"]].concat(),

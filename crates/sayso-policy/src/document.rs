@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::facts::{Record, check_label, is_default};
 use crate::policy::Rule;
 use crate::{
     Agent, Fact, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings, Slug, Snapshot,
-    SubjectRef, Tuple, User, canonical,
+    SubjectRef, Tuple, User, canonical, json,
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
@@ -32,7 +32,7 @@ pub struct Document {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub users: Vec<User>,
     /// Each role's permissions.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "without_repeats", skip_serializing_if = "BTreeMap::is_empty")]
     pub roles: BTreeMap<String, Vec<Slug>>,
     /// Resources' stored attributes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,6 +46,12 @@ pub struct Document {
     /// Where it was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+}
+
+fn without_repeats<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, Vec<Slug>>, D::Error> {
+    BTreeMap::deserialize(json::object(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 impl Document {

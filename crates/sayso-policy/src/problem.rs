@@ -104,5 +104,10 @@ fn closest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let name = name.to_lowercase();
     let distances = known.iter().map(|&known| (strsim::osa_distance(&name, &known.to_lowercase()), known));
     let (distance, near) = distances.min_by_key(|&(distance, _)| distance)?;
-    (distance <= name.chars().count().div_ceil(3)).then_some(near)
+    // `aprove` is far from `require_approval` by edits, but most of its letter pairs are in it.
+    let shares_a_word =
+        |known: &&str| known.split('_').skip(1).any(|word| strsim::sorensen_dice(&name, word) > 0.6);
+    (distance <= name.chars().count().div_ceil(3))
+        .then_some(near)
+        .or_else(|| known.iter().copied().find(shares_a_word))
 }

@@ -10,7 +10,7 @@ use axum::response::Response;
 use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
-use hyper::{Method, Request, StatusCode};
+use hyper::{Method, Request};
 use sayso::Sayso;
 use tokio::sync::watch;
 use tower_service::Service;
@@ -68,10 +68,11 @@ impl Routes {
             .nest("/api/v1", own)
             .route("/orgs/{slug}/api/v1/admin/audit-logs", get(audit::list))
             .route("/.well-known/authzen-configuration", get(authzen::discovery))
+            .route("/.well-known/authzen-configuration/{*path}", get(authzen::discovery))
             .route("/healthz", get(operations::health))
             .route("/readyz", get(operations::ready))
             .route("/metrics", get(operations::metrics))
-            .fallback(async || Failure::new(StatusCode::NOT_FOUND, "not_found", "there is no such route"))
+            .fallback(async || Failure::no_route())
             .method_not_allowed_fallback(async || Failure::method_not_allowed());
         Self { router: router.with_state(app.clone()), app }
     }

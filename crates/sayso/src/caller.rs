@@ -44,6 +44,10 @@ pub(crate) enum Scope {
     Admin,
 }
 
+/// The scopes that a token can be narrowed to.
+pub const SCOPES: [&str; 6] =
+    ["actions.request", "actions.execute", "actions.approve", "actions.read", "authz.check", "admin"];
+
 impl Scope {
     /// The scopes of which a token needs one. `admin` covers every class.
     fn names(self) -> &'static [&'static str] {

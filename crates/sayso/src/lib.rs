@@ -66,7 +66,7 @@ pub use crate::action::{
 pub use crate::apply::{Applied, Tally};
 pub use crate::audit::{AuditEntry, AuditFilter, AuditPage, EventSink};
 pub use crate::builder::Builder;
-pub use crate::caller::Caller;
+pub use crate::caller::{Caller, SCOPES};
 pub use crate::check::{Check, Properties};
 pub use crate::clock::{Clock, Millis, SystemClock};
 pub use crate::error::{Code, Error, Result};

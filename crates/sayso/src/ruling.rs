@@ -4,7 +4,6 @@ use async_trait::async_trait;
 use sayso_policy::{
     Applied, Connection, Decision, Denial, ObjectRef, Request, Snapshot, Subject, SubjectRef,
 };
-use serde_json::json;
 
 use crate::check::action_properties;
 use crate::evaluate::{DEFAULT_DENY, NOT_GRANTED, POLICY_DENIED, describe};
@@ -158,9 +157,7 @@ impl Rules {
             &asked.resource.id,
         );
         request.action_properties = Some(&properties);
-        // Never absent, or policies would read `context.input`, which is not what runs.
-        let no_input = json!({});
-        request.input = Some(asked.input.as_ref().unwrap_or(&no_input));
+        request.input = asked.input.as_ref();
         request.context = asked.context.as_ref();
         request.connection = question.connection;
         request.from_subject = true;

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
-use sayso::policy::{ObjectRef, Slug};
-use sayso::{Clock, Sayso, SystemClock, TokenInfo, TokenRequest};
+use sayso::policy::{ObjectRef, Problem, Slug};
+use sayso::{Clock, SCOPES, Sayso, SystemClock, TokenInfo, TokenRequest};
 use serde_json::json;
 
-use crate::output::{Output, table};
+use crate::output::{Output, note, table};
 use crate::place::Place;
 use crate::{remote, time};
 
@@ -54,6 +54,10 @@ pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
                 scopes.is_empty() || !request.scopes.is_empty(),
                 "--scope is empty, which would narrow nothing"
             );
+            for idle in request.scopes.iter().filter(|scope| !SCOPES.iter().any(|known| scope.covers(known)))
+            {
+                note(format!("warning: {}", Problem::unknown("scope", idle.as_str(), SCOPES)));
+            }
             ensure!(
                 org.is_none() || place.is_named(),
                 "--org goes with --data or --database-url; a token of your own has its organization"

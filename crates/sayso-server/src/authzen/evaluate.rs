@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::wire::{Body, Members, Parts};
+use super::wire::{Body, Parts};
 use crate::error::{Failure, Reply, raw};
 use crate::extract::{parse, parse_object};
 use crate::limits;
@@ -48,11 +48,11 @@ enum Semantic {
     PermitOnFirstPermit,
 }
 
-type Batch<'a, Item> = Body<'a, Items<Item>, Members<Options>>;
+type Batch<'a, Item> = Body<'a, Items<Item>, Options>;
 
 pub(super) fn many(evaluator: Evaluator<'_>, body: &[u8], connection: Connection<'_>) -> Reply {
-    if let Ok(batch) = parse::<Batch<'_, Members<Body<'_>>>>(body) {
-        let items = batch.evaluations.iter().flat_map(|items| &items.0).map(|item| Ok(item.0.parts()));
+    if let Ok(batch) = parse::<Batch<'_, Body<'_>>>(body) {
+        let items = batch.evaluations.iter().flat_map(|items| &items.0).map(|item| Ok(item.parts()));
         return answer(evaluator, &batch, items, connection);
     }
     // A malformed item fails only its own slot, so read again, and each item by itself.
@@ -74,7 +74,7 @@ fn answer<'a, Item>(
     if count == 0 {
         return single(&mut evaluator, defaults, connection);
     }
-    let stop_at = match batch.options.as_ref().and_then(|options| options.0.evaluations_semantic) {
+    let stop_at = match batch.options.as_ref().and_then(|options| options.evaluations_semantic) {
         None | Some(Semantic::ExecuteAll) => None,
         Some(Semantic::DenyOnFirstDeny) => Some(false),
         Some(Semantic::PermitOnFirstPermit) => Some(true),

@@ -8,8 +8,8 @@ use std::net::IpAddr;
 
 use axum::extract::State;
 use axum::response::Response;
-use hyper::header::CONTENT_TYPE;
-use hyper::{Method, Request};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
+use hyper::{Method, Request, Uri};
 use sayso::Sayso;
 use serde_json::json;
 
@@ -55,14 +55,16 @@ impl Endpoint {
 
     pub(crate) async fn answer(self, sayso: &Sayso, request: Request<Upload>, peer: IpAddr) -> Response {
         let refuse = if self.standard { Failure::into_message } else { Failure::into_with_status };
+        if request.method() != Method::POST {
+            let mut refusal = refuse(Failure::method_not_allowed());
+            refusal.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+            return refusal;
+        }
         self.try_answer(sayso, request, peer).await.unwrap_or_else(refuse)
     }
 
     async fn try_answer(self, sayso: &Sayso, request: Request<Upload>, peer: IpAddr) -> Reply {
         let (parts, body) = request.into_parts();
-        if parts.method != Method::POST {
-            return Err(Failure::method_not_allowed());
-        }
         let caller = extract::authenticate(sayso, &parts).await?;
         let body = extract::read_body(body, limits::BODY_BYTES).await?;
         let media_type = parts
@@ -89,8 +91,19 @@ impl Endpoint {
     }
 }
 
+const DISCOVERY: &str = "/.well-known/authzen-configuration";
+
+/// The standard puts the path of a server's URL after the well-known one.
+fn is_discovery(path: &str, public_url: &str) -> bool {
+    let own = public_url.splitn(4, '/').nth(3).unwrap_or_default();
+    path.strip_prefix(DISCOVERY).is_some_and(|rest| rest.is_empty() || rest.strip_prefix('/') == Some(own))
+}
+
 /// The URLs come from the settings, never from a request's `Host`.
-pub(crate) async fn discovery(State(App { public_url, .. }): State<App>) -> Reply {
+pub(crate) async fn discovery(State(App { public_url, .. }): State<App>, uri: Uri) -> Reply {
+    if !is_discovery(uri.path(), &public_url) {
+        return Err(Failure::no_route());
+    }
     let endpoints = OPERATIONS.iter().map(|(path, key, _)| (*key, format!("{public_url}{STANDARD}{path}")));
     let members = endpoints.chain([("policy_decision_point", public_url.to_string())]);
     ok(&json!(members.collect::<std::collections::BTreeMap<_, _>>()))

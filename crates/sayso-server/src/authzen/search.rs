@@ -5,7 +5,7 @@ use sayso::{Inquiry, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::wire::{Body, Ignored, Members, Sought};
+use super::wire::{Body, Ignored, Sought};
 use crate::error::{Failure, Reply, ok};
 use crate::extract::parse;
 use crate::limits;
@@ -45,13 +45,13 @@ enum Found<'a> {
 }
 
 pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection: Connection<'_>) -> Reply {
-    let mut body: Body<'_, Ignored, Ignored, Members<PageRequest>> = parse(body)?;
+    let mut body: Body<'_, Ignored, Ignored, PageRequest> = parse(body)?;
     match sought {
-        Sought::Subject => body.subject.iter_mut().for_each(|subject| subject.0.id = None),
-        Sought::Resource => body.resource.iter_mut().for_each(|resource| resource.0.id = None),
+        Sought::Subject => body.subject.iter_mut().for_each(|subject| subject.id = None),
+        Sought::Resource => body.resource.iter_mut().for_each(|resource| resource.id = None),
         Sought::Action => body.action = None,
     }
-    let asked = body.page.take().map(|page| page.0).unwrap_or_default();
+    let asked = body.page.take().unwrap_or_default();
     let parts = body.parts();
     let request = parts.request(Some(sought), connection)?;
     let mut token = PageToken::resume(asked, digest::of(&json!([sought, parts]))?)?;
@@ -102,9 +102,11 @@ impl PageToken {
         let token = hex::decode(text).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         let token =
             token.ok_or_else(|| Failure::invalid("`page.token` is not a `next_token` of this server"))?;
-        if token.query != query || asked.limit.is_some_and(|limit| limit != token.limit) {
+        // A first page of no results only asks whether there are any, and fixes no size.
+        let limit = if token.limit == 0 { asked.limit.unwrap_or(limits::PAGE) } else { token.limit };
+        if token.query != query || asked.limit.is_some_and(|asked| asked != limit) {
             return Err(Failure::invalid("`page.token` is of another search or another `limit`"));
         }
-        Ok(token)
+        Ok(Self { limit, ..token })
     }
 }

@@ -1,23 +1,15 @@
 //! AuthZEN's request bodies. Unknown members are ignored, as the standard requires.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::marker::PhantomData;
 
 use sayso::policy::{Connection, Request, Subject, json};
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Failure;
 
 /// Text that is copied out of the body only if it has escapes.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
-
-/// A struct that must be written as an object. A derived one would take a list too.
-#[derive(Serialize)]
-pub(super) struct Members<T>(pub(super) T);
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Entity<'a> {
@@ -41,11 +33,11 @@ pub(super) struct Action<'a> {
 #[derive(Deserialize)]
 pub(super) struct Body<'a, Items = Ignored, Options = Ignored, Page = Ignored> {
     #[serde(borrow)]
-    pub(super) subject: Option<Members<Entity<'a>>>,
+    pub(super) subject: Option<Entity<'a>>,
     #[serde(borrow)]
-    pub(super) action: Option<Members<Action<'a>>>,
+    pub(super) action: Option<Action<'a>>,
     #[serde(borrow)]
-    pub(super) resource: Option<Members<Entity<'a>>>,
+    pub(super) resource: Option<Entity<'a>>,
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     pub(super) evaluations: Option<Items>,
@@ -75,9 +67,9 @@ pub(super) enum Sought {
 impl<I, O, P> Body<'_, I, O, P> {
     pub(super) fn parts(&self) -> Parts<'_> {
         Parts {
-            subject: self.subject.as_ref().map(|subject| &subject.0),
-            action: self.action.as_ref().map(|action| &action.0),
-            resource: self.resource.as_ref().map(|resource| &resource.0),
+            subject: self.subject.as_ref(),
+            action: self.action.as_ref(),
+            resource: self.resource.as_ref(),
             context: self.context.as_ref(),
         }
     }
@@ -126,25 +118,5 @@ impl<'a> Parts<'a> {
             request.connection = Some(connection);
             request
         }))
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Members<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(AsObject(PhantomData))
-    }
-}
-
-struct AsObject<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for AsObject<T> {
-    type Value = Members<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(Members)
     }
 }

@@ -1,7 +1,6 @@
 //! The schema, and its numbered migrations.
 
 use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
 
 use super::Schema;
 use crate::store::StoreError;
@@ -40,11 +39,11 @@ impl Schema {
 
     /// Runs no DDL if there is none to run, so a server's role needs no right to it.
     pub(super) async fn migrate(&self, client: &Client, may_migrate: bool) -> Result<(), StoreError> {
-        let sql = self.qualify("SELECT coalesce(max(version), 0)::bigint FROM {schema}.migrations");
-        let found = match client.query_one(&sql, &[]).await {
-            Ok(row) => row.try_get(0)?,
-            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => 0,
-            Err(error) => return Err(error.into()),
+        let exists = self.qualify("SELECT to_regclass('{schema}.migrations') IS NOT NULL");
+        let version = self.qualify("SELECT coalesce(max(version), 0)::bigint FROM {schema}.migrations");
+        let found = match client.query_one(&exists, &[]).await?.try_get(0)? {
+            true => client.query_one(&version, &[]).await?.try_get(0)?,
+            false => 0,
         };
         match MIGRATIONS.len() as i64 {
             known if found > known => Err(StoreError::Newer { found, known }),
