@@ -28,10 +28,10 @@ pub(crate) fn of_checked(record: &impl Serialize) -> Result<String> {
     serde_json_canonicalizer::to_vec(record).map(|bytes| of_bytes(&bytes)).map_err(not_json)
 }
 
-/// `None` for a value that JSON cannot hold exactly.
+/// `None` for a value that JSON cannot hold. A NaN inside one counts as `null`, as `serde_json` writes it.
 pub(crate) fn of_any(value: &impl Serialize) -> Option<String> {
     json::check(&serde_json::to_value(value).ok()?).ok()?;
-    // From the value itself: on the way into a `Value`, NaN has become `null`.
+    // From the value itself: on the way into a `Value`, a bare NaN has become `null`.
     of_checked(value).ok()
 }
 

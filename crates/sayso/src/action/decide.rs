@@ -8,7 +8,7 @@ use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Vote};
 use crate::clock::after;
 use crate::evaluate::{APPROVAL_REQUIRED, EvaluationId};
 use crate::ruling::RulingKind;
-use crate::{Code, Error, Question, Requirement, Result, Ruling, limits};
+use crate::{Code, Error, Millis, Question, Requirement, Result, Ruling, limits};
 
 /// The permission of those who approve when a policy names no approvers.
 const APPROVE: &str = "actions.approve";
@@ -55,9 +55,13 @@ impl Step<'_> {
         self.progress.votes.iter().filter(|vote| vote.until.is_none_or(|until| until > self.now))
     }
 
-    pub(super) fn is_met(&self, requirement: &Requirement) -> bool {
-        let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, &requirement.approvers));
-        counted.count() >= requirement.quorum.max(1) as usize
+    /// Whether the ruling asks for approval, and every one of its requirements has its quorum.
+    pub(super) fn has_quorum(&self, ruling: &Ruling) -> bool {
+        let is_met = |requirement: &Requirement| {
+            let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, &requirement.approvers));
+            counted.count() >= requirement.quorum.max(1) as usize
+        };
+        matches!(&ruling.kind, RulingKind::Ask(all) if all.iter().all(is_met))
     }
 
     /// What a ruling means for this action, given its verdict.
@@ -72,14 +76,12 @@ impl Step<'_> {
             RulingKind::Deny { reason, message } => deny(reason, message.as_deref()),
             _ if ruling.expires_at.is_some_and(|expiry| expiry <= self.now) => deny("decision_expired", None),
             RulingKind::Allow => DecisionKind::Allow,
-            RulingKind::Ask(all) if self.progress.approval.is_some() => {
-                match all.iter().all(|one| self.is_met(one)) {
-                    true => DecisionKind::Allow,
-                    false => {
-                        deny("approval_insufficient", Some("those who approved no longer satisfy the policy"))
-                    }
+            RulingKind::Ask(_) if self.progress.approval.is_some() => match self.has_quorum(ruling) {
+                true => DecisionKind::Allow,
+                false => {
+                    deny("approval_insufficient", Some("those who approved no longer satisfy the policy"))
                 }
-            }
+            },
             RulingKind::Ask(all) => DecisionKind::Deny {
                 reason: APPROVAL_REQUIRED.into(),
                 message: all.first().map(|first| first.title.clone()),
@@ -99,15 +101,31 @@ impl Step<'_> {
     /// Makes a decision the action's latest, and audits it. One that says the same as the last
     /// needs no write to the action, so repeats do not race one another.
     pub(super) fn adopt(&mut self, decision: Decision) {
+        // Messages and titles are left out: a policy or a person may well quote the input in them.
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Decided<'a> {
-            agent_id: &'a str,
-            #[serde(flatten)]
-            decision: &'a Decision,
+            agent_id: String,
+            decision_id: &'a str,
+            kind: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            reason: Option<&'a str>,
+            requestable: bool,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            expires_at: Option<Millis>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            metadata: Option<&'a DecisionMetadata>,
         }
-        let agent_id = self.action.actor.agent_id.clone();
-        self.record("action.decided", Decided { agent_id: &agent_id, decision: &decision });
+        let decided = Decided {
+            agent_id: self.action.actor.agent_id.clone(),
+            decision_id: &decision.decision_id,
+            kind: if decision.is_allow() { "allow" } else { "deny" },
+            reason: decision.reason(),
+            requestable: decision.is_requestable(),
+            expires_at: decision.expires_at,
+            metadata: decision.metadata.as_ref(),
+        };
+        self.record("action.decided", decided);
         self.changed |= self.differs(&decision);
         if decision.is_requestable() {
             self.progress.waits_until.get_or_insert(after(self.now, limits::WAIT));

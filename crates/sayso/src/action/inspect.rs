@@ -115,9 +115,10 @@ impl Caller {
                 let mut step = Step::stored(self, Arc::clone(&state), &row)?;
                 let ruling = step.ruling().await?;
                 step.progress.decision = Some(step.decision(&ruling));
+                // When a change of rules makes the votes so far enough, one must be cast again for the verdict.
                 let asked = step.status() == Status::Pending
                     && step.is_approver(user, &ruling)
-                    && !step.has_voted(user);
+                    && (!step.has_voted(user) || step.has_quorum(&ruling));
                 let waiting =
                     (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
                         Waiting {

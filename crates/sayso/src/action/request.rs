@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
 
 /// Effects that move money, so an action with one must say how much.
@@ -291,6 +292,15 @@ impl Action {
                 format!("sim_{}", digest::of_checked(&Asked { actor: &self.actor, request: &self.request })?);
         }
         Ok(self)
+    }
+
+    /// Fails if it is too large to store.
+    pub(super) fn stored_form(&self) -> Result<String> {
+        let text = encode(self)?;
+        if text.len() > limits::ACTION_BYTES {
+            return Err(Error::invalid(format!("the action is larger than {} bytes", limits::ACTION_BYTES)));
+        }
+        Ok(text)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::state::rows::encode;
 use crate::store::{
     ActionBase, ActionKey, ActionRow, ActionWrite, Commit, Committed, Lines, StoreError, Write,
 };
-use crate::{Caller, Code, Error, Millis, Result, limits};
+use crate::{Caller, Code, Error, Millis, Result};
 
 /// What an operation does to an action. It may be run more than once, and only the last run counts.
 pub(super) trait Transition: Sync {
@@ -184,14 +184,7 @@ impl<'a> Step<'a> {
             Some((sequence, version)) => ActionBase::Stored { sequence, version },
             None => {
                 let (id, agent) = (self.action.action_id.clone(), self.action.actor.agent_id.clone());
-                let action = encode(&self.action)?;
-                if action.len() > limits::ACTION_BYTES {
-                    return Err(Error::invalid(format!(
-                        "the action is larger than {} bytes",
-                        limits::ACTION_BYTES
-                    )));
-                }
-                ActionBase::New { id, agent, action }
+                ActionBase::New { id, agent, action: self.action.stored_form()? }
             }
         };
         Ok(ActionWrite {
@@ -283,11 +276,11 @@ impl<'a> Step<'a> {
         })
     }
 
-    /// A refusal that tells where the action stands.
+    /// A refusal that tells where the action stands. An executor sees no action that was not let run.
     pub(super) fn refuse(&self, error: Error) -> Error {
         match self.view() {
-            Ok(state) => error.with_state(state),
-            Err(_) => error,
+            Ok(state) if self.is_actor() || state.started.is_some() => error.with_state(state),
+            _ => error,
         }
     }
 

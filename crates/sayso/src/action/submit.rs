@@ -48,6 +48,7 @@ impl Caller {
     /// Makes every check of [`Caller::start`], and stores and records nothing.
     pub async fn simulate(&self, request: ActionRequest) -> Result<Simulation> {
         let action = self.new_action(request)?.simulated()?;
+        action.stored_form()?;
         let mut step = self.begin(Which::Requested(&action), Scope::Request).await?;
         let would_execute = match (Start { action: &action, executor: "simulation" }).run(&mut step).await {
             Ok(started) => started.lease.is_some(),
@@ -77,6 +78,8 @@ impl Step<'_> {
     /// Records a new action or recognizes a repeat, and decides it unless it has already run.
     async fn submit(&mut self, asked: &Action) -> Result<()> {
         if self.stored.is_none() {
+            // Asked first, so that a policy that fails leaves no record of an action that was not stored.
+            let decision = self.decision(&self.ruling().await?);
             let (request, resource) = (&asked.request, &asked.request.resource);
             let context = json!({
                 "action": request.action,
@@ -87,12 +90,14 @@ impl Step<'_> {
                 "bindingDigest": self.progress.binding_digest,
             });
             self.record("action.requested", context);
-        } else if asked.binding_digest()? != self.progress.binding_digest {
+            self.adopt(decision);
+            return Ok(());
+        }
+        if asked.binding_digest()? != self.progress.binding_digest {
             let message = "the idempotency key was already used for a different request";
             return Err(Error::new(Code::IdempotencyConflict, message));
-        } else {
-            self.check_binding()?;
         }
+        self.check_binding()?;
         if self.progress.started.is_none() {
             self.decide().await?;
         }

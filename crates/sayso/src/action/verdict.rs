@@ -23,7 +23,8 @@ pub struct Terms {
     /// The binding that the person was shown. Any other refuses the approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub binding_digest: Option<String>,
-    /// Kept on the approval, for a policy to read. The built-in rules do not.
+    /// Kept on the approval, for a policy to read. The built-in rules do not. Like `state`, it is
+    /// refused on a vote that leaves a quorum unmet.
     #[serde(deserialize_with = "json::optional", skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Value>,
     /// Kept on the approval, for a policy to read.
@@ -134,7 +135,8 @@ impl Transition for Terms {
                 "the action is not the one that `bindingDigest` describes",
             ));
         }
-        if let Some(lapse) = step.lapse() {
+        // A lapse says to request the action again, which must not be said of one that has run.
+        if let Some(lapse) = step.lapse().filter(|_| step.progress.started.is_none()) {
             return Err(lapse);
         }
         if let Some(approval) = &step.progress.approval {
@@ -142,25 +144,34 @@ impl Transition for Terms {
                 && (&approval.conditions, &approval.state) == (&self.conditions, &self.state);
             return if repeat { step.view() } else { Err(already_decided()) };
         }
-        let (RulingKind::Ask(requirements), None) = (&ruling.kind, &step.progress.started) else {
-            return Err(if step.progress.started.is_some() {
-                step.already_executed()
-            } else {
-                not_requestable(&ruling)
-            });
-        };
+        if step.progress.started.is_some() {
+            return Err(step.already_executed());
+        }
+        if !matches!(ruling.kind, RulingKind::Ask(_)) {
+            return Err(not_requestable(&ruling));
+        }
 
-        if !step.has_voted(&user) {
-            let until = self.approved_until.map(|until| until.min(after(step.now, limits::LONGEST_APPROVAL)));
+        let is_new = !step.has_voted(&user);
+        let until = self.approved_until.map(|until| until.min(after(step.now, limits::LONGEST_APPROVAL)));
+        if is_new {
             step.progress.votes.retain(|vote| vote.by != user);
             step.progress.votes.push(Vote { by: user.clone(), at: step.now, until });
+        }
+        let completes = step.has_quorum(&ruling);
+        // A vote has no place for them, and without them it would count for more than was meant.
+        if !completes && (self.conditions.is_some() || self.state.is_some()) {
+            return Err(Error::invalid(
+                "only the vote that completes an approval can set `conditions` or `state`; vote after the others",
+            ));
+        }
+        if is_new {
             step.changed = true;
             step.record(
                 "action.voted",
                 json!({"bindingDigest": step.progress.binding_digest, "until": until}),
             );
         }
-        if requirements.iter().all(|requirement| step.is_met(requirement)) {
+        if completes {
             self.complete(step, user);
         }
         let decision = step.decision(&ruling);
