@@ -138,6 +138,10 @@ impl Caller {
 
     /// Checks that, in this state, the caller may do things of this class at all.
     pub(crate) fn admit(&self, state: &State, scope: Scope) -> Result<()> {
+        // Its denies would go unrecorded, and another instance may by now have changed the rules.
+        if self.node.audit.is_closed() {
+            return Err(Error::new(Code::Unavailable, "sayso has been closed"));
+        }
         let subject = self.subject();
         let standing = state.snapshot.standing(subject);
         match &self.identity {

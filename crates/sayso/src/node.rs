@@ -79,8 +79,9 @@ impl Sayso {
         Ok(self.node.store.organizations().await.map(drop)?)
     }
 
-    /// Stores the audit entries that still wait, and closes the store.
+    /// Refuses all further calls, stores the audit entries that still wait, and closes the store.
     pub async fn close(&self) -> Result<()> {
+        self.node.audit.close();
         let flushed = self.node.audit.flush().await;
         self.node.stop_tasks();
         self.node.store.close().await;

@@ -84,6 +84,10 @@ impl Queue {
         self.work.notify_one();
     }
 
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Acquire)
+    }
+
     fn waiting(&self) -> MutexGuard<'_, BTreeMap<i64, Vec<Lines>>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -91,10 +95,10 @@ impl Queue {
     async fn run(self: Arc<Self>) {
         loop {
             self.work.notified().await;
-            if self.bytes.load(Ordering::Relaxed) < BLOCK_BYTES && !self.closed.load(Ordering::Acquire) {
+            if self.bytes.load(Ordering::Relaxed) < BLOCK_BYTES && !self.is_closed() {
                 _ = tokio::time::timeout(limits::AUDIT_DELAY, self.work.notified()).await;
             }
-            let (closed, stored) = (self.closed.load(Ordering::Acquire), self.store_waiting().await);
+            let (closed, stored) = (self.is_closed(), self.store_waiting().await);
             if let Err(error) = stored {
                 tracing::error!(
                     error = &error as &dyn std::error::Error,

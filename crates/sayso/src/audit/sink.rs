@@ -14,11 +14,14 @@ use crate::store::{AuditQuery, Store};
 use crate::{BoxError, Result};
 
 const RETRY: Duration = Duration::from_secs(1);
+/// Nothing announces a commit of another process, or one whose caller hung up or lost the answer.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Receives audit entries as events.
 ///
 /// A sink follows the committed log, so one that is slow or failing changes no action. It gets each
-/// organization's entries in order, starting with those written after it was attached.
+/// organization's entries in order, starting with those written after it was attached. Those that it
+/// has not taken when sayso closes stay in the log, and are not offered again.
 #[async_trait]
 pub trait EventSink: Send + Sync + 'static {
     /// Takes one entry. After an error, the same entry is offered again.
@@ -36,7 +39,7 @@ pub(crate) async fn follow(
         delivered.extend(newest.first().map(|block| (organization.number, block.last)));
     }
     Ok(tokio::spawn(async move {
-        while grown.changed().await.is_ok() {
+        while !matches!(tokio::time::timeout(LOOK_AGAIN, grown.changed()).await, Ok(Err(_))) {
             while let Err(error) = deliver_new(&*store, &*sink, &mut delivered).await {
                 tracing::warn!(
                     error = &*error as &dyn std::error::Error,
