@@ -213,7 +213,7 @@ fn random<const BYTES: usize>(prefix: &str) -> Result<String> {
 impl Planner for Mint {
     type Output = Option<NewToken>;
 
-    async fn plan(&self, _: &Caller, state: &State) -> Result<Plan<Self::Output>> {
+    async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Self::Output>> {
         let NewToken { secret, info } = &self.token;
         if state.snapshot.standing(info.holder()) == Err(Denial::UnknownSubject) {
             let (subject, key) = (&info.subject, info.subject.kind());
@@ -224,6 +224,9 @@ impl Planner for Mint {
         }
         let wanted = !self.only_first || state.tokens.is_empty();
         let stored = StoredToken { digest: Sha256::digest(secret).into(), info: info.clone() };
+        if wanted && caller.node.token_homes.load().contains_key(&stored.digest) {
+            return Err(Error::new(Code::AlreadyExists, "that secret is another organization's token"));
+        }
         put(&stored, wanted, "token.issued", wanted.then(|| self.token.clone()))
     }
 }
