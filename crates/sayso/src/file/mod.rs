@@ -60,6 +60,10 @@ pub fn to_yaml(document: &Document) -> Result<String, Error> {
         .map_err(|error| Error::unavailable("the policy could not be written as YAML", error.to_string()))
 }
 
+fn no_value(key: &str) -> Problem {
+    Problem::new(format!("`{key}` has no value")).help("give it one, or remove it").within(key)
+}
+
 /// A file's name and content.
 #[derive(Debug)]
 struct Text {
@@ -122,6 +126,7 @@ impl Loader {
             let problem = Problem::new(format!("`{key}` is not enforced by this version of sayso"));
             self.problems.push(problem.help("remove it, so that nobody relies on it").within(key));
         }
+        self.problems.extend(written.org.take_if(|org| org.is_empty()).map(|_| no_value("org")));
         let model = self.model(policy, written.model.as_deref(), written.model_file.as_deref());
         // Against no model, or the wrong one, every tuple might be reported in vain.
         let model_is_sound = model.is_some() || written.model.is_none() && written.model_file.is_none();
@@ -245,6 +250,10 @@ impl Loader {
     fn keep(&mut self, path: &Path, mut text: String) -> Arc<Text> {
         if text.starts_with('\u{feff}') {
             text.remove(0);
+        }
+        // With a bare CR ending its lines, a file that starts with a comment would be all comment.
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
         let file = Arc::new(Text { name: path.display().to_string().into(), path: path.into(), text });
         self.files.push(Arc::clone(&file));

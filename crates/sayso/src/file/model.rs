@@ -5,7 +5,7 @@ use sayso_policy::model::syntax::Syntax;
 use sayso_policy::{Model, Problem};
 use serde::Deserialize;
 
-use super::{Loader, Text, yaml};
+use super::{Loader, Text, no_value, yaml};
 
 /// An `fga.mod`.
 #[derive(Deserialize)]
@@ -19,14 +19,16 @@ impl Loader {
     /// `None` if there is no model, or if it has problems.
     pub(super) fn model(&mut self, policy: &Text, inline: Option<&str>, file: Option<&str>) -> Option<Model> {
         let (first_problem, first_warning) = (self.problems.len(), self.warnings.len());
-        let inline = inline.filter(|text| !text.trim().is_empty() || file.is_none());
+        let key = inline.map(|_| "model").or(file.map(|_| "model_file"))?;
+        let [inline, file] = [inline, file].map(|text| text.filter(|text| !text.trim().is_empty()));
         let syntax = match (inline, file) {
             (Some(text), _) => parse(Source { file: &policy.name, text }),
             (None, Some(file)) => {
                 let file = self.read(policy, file, &["model_file"])?;
                 if file.extension() == "mod" { self.modules(&file)? } else { parse(file.source()) }
             }
-            (None, None) => return None,
+            // Taken for no model, it would drop every `but not`.
+            (None, None) => Err(vec![no_value(key)]),
         };
         let model = syntax.and_then(|syntax| {
             let model = Model::new(&syntax)?;

@@ -94,20 +94,25 @@ impl Test {
             let expects = case.expect.map(drop).ok_or_else(|| Problem::new("the key `expect` is missing"));
             ("decide", at, expects.and_then(|()| case.as_request(|_| ())))
         });
+        let filled = |keys: &[(&str, usize)]| match keys.iter().find(|(_, count)| *count == 0) {
+            Some((key, _)) => Err(Problem::new(format!("the case has no `{key}`"))),
+            None => Ok(()),
+        };
         let check = self.check.iter().enumerate().map(|(at, case)| {
-            let lacking = [
-                ("`user`", case.subjects().count()),
-                ("`object`", case.objects().count()),
-                ("`assertions`", case.assertions.len()),
-            ];
-            let lacking = lacking.into_iter().find(|(_, count)| *count == 0);
+            let (users, objects) = (case.subjects().count(), case.objects().count());
             (
                 "check",
                 at,
-                lacking.map_or(Ok(()), |(key, _)| Err(Problem::new(format!("the case has no {key}")))),
+                filled(&[("user", users), ("object", objects), ("assertions", case.assertions.len())]),
             )
         });
-        let all = tuples.chain(decide).chain(check);
+        let objects = (self.list_objects.iter().enumerate())
+            .map(|(at, case)| ("list_objects", at, filled(&[("assertions", case.assertions.len())])));
+        let users = self.list_users.iter().enumerate().map(|(at, case)| {
+            let keys = [("user_filter", case.user_filter.len()), ("assertions", case.assertions.len())];
+            ("list_users", at, filled(&keys))
+        });
+        let all = tuples.chain(decide).chain(check).chain(objects).chain(users);
         all.filter_map(|(key, at, checked)| Some(checked.err()?.within(at).within(key))).collect()
     }
 }

@@ -87,8 +87,12 @@ fn csv_rows(file: &Text) -> Result<impl Iterator<Item = (usize, Result<Tuple, Pr
     {
         return Err(Problem::new(format!("the column `{lacking}` is missing")));
     }
-    Ok(records
-        .map(move |record| (record.position().map_or(1, |at| at.line() as usize), csv_row(&names, &record))))
+    // The reader places a record at the first of the blank lines before it.
+    let line = |at: &csv::Position| {
+        let rest = file.text.bytes().skip(at.byte() as usize);
+        at.line() as usize + rest.take_while(|&byte| byte == b'\n').count()
+    };
+    Ok(records.map(move |record| (record.position().map_or(1, line), csv_row(&names, &record))))
 }
 
 fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Problem> {

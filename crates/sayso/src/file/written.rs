@@ -1,10 +1,11 @@
 //! The policy file as it is written. Its JSON Schema is generated from these types and comments.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use sayso_policy::{Agent, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json};
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::Check;
@@ -21,10 +22,13 @@ pub(super) struct Written {
     #[serde(rename = "name")]
     pub(super) _name: Option<String>,
     /// The organization that the file is for. Applying it to another is refused.
+    #[serde(deserialize_with = "or_blank")]
     pub(super) org: Option<String>,
     /// A model in OpenFGA's language. With none, any type and relation may be used.
+    #[serde(deserialize_with = "or_blank")]
     pub(super) model: Option<String>,
     /// A file with the model: `.fga`, `.json`, or an `fga.mod` that lists modules.
+    #[serde(deserialize_with = "or_blank")]
     pub(super) model_file: Option<String>,
     /// Relationships.
     #[serde(deserialize_with = "or_empty")]
@@ -41,7 +45,7 @@ pub(super) struct Written {
     #[serde(deserialize_with = "or_empty")]
     pub(super) users: Vec<User>,
     /// Each role's permissions, as `<type>.<action>`.
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "distinct")]
     pub(super) roles: BTreeMap<String, Vec<Slug>>,
     /// Resources' attributes.
     #[serde(deserialize_with = "or_empty")]
@@ -68,6 +72,46 @@ fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// For a key whose absence widens the rules, so that one with nothing after it can be refused.
+fn or_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    or_empty(deserializer).map(Some)
+}
+
+/// A mapping, or nothing, with no name twice. To YAML, `7` and `"7"` are different keys.
+fn distinct<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    struct Distinct<T>(BTreeMap<String, T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Distinct<T> {
+        type Value = BTreeMap<String, T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a mapping")
+        }
+
+        fn visit_none<E>(self) -> Result<Self::Value, E> {
+            Ok(self.0)
+        }
+
+        fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+            deserializer.deserialize_map(self)
+        }
+
+        fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self::Value, A::Error> {
+            while let Some(name) = entries.next_key::<String>()? {
+                if self.0.contains_key(&name) {
+                    return Err(A::Error::custom(format!("the key `{name}` is repeated")));
+                }
+                self.0.insert(name, entries.next_value()?);
+            }
+            Ok(self.0)
+        }
+    }
+
+    deserializer.deserialize_option(Distinct(BTreeMap::new()))
 }
 
 fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
@@ -123,6 +167,7 @@ pub(super) struct CheckCase {
     #[serde(deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// Whether each relation holds.
+    #[serde(deserialize_with = "distinct")]
     pub(super) assertions: BTreeMap<String, bool>,
 }
 
@@ -139,6 +184,7 @@ pub(super) struct ObjectsCase {
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// All the objects for each relation, in any order.
+    #[serde(deserialize_with = "distinct")]
     pub(super) assertions: BTreeMap<String, Option<Vec<ObjectRef>>>,
 }
 
@@ -154,6 +200,7 @@ pub(super) struct UsersCase {
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// All the subjects for each relation, in any order.
+    #[serde(deserialize_with = "distinct")]
     pub(super) assertions: BTreeMap<String, Users>,
 }
 
