@@ -1,0 +1,12 @@
+//! The library, through its public interface.
+#![cfg(test)]
+
+mod corpora;
+mod load_errors;
+mod models;
+mod runner;
+mod sqlite;
+mod stored;
+mod support;
+mod tuple_files;
+mod vectors;

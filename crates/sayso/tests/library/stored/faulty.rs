@@ -1,0 +1,130 @@
+//! A store whose commits stall or fail on demand.
+
+use std::sync::Arc;
+
+use sayso::async_trait;
+use sayso::policy::Organization;
+use sayso::store::{
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Revision, Store,
+    StoreError,
+};
+use tokio::sync::watch;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Fault {
+    #[default]
+    None,
+    /// Commits wait, unapplied, until the fault is another. Later ones may overtake them.
+    Stall,
+    /// Commits are applied, and their answers wait until the fault is another.
+    StallAnswer,
+    /// Commits fail, unapplied.
+    Fail,
+    /// Commits are applied, and reported to have failed.
+    LoseAnswer,
+    /// New commits pass, and those that wait go on waiting.
+    Overtake,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    fault: watch::Sender<Fault>,
+    struck: watch::Sender<bool>,
+}
+
+impl Faults {
+    pub(super) fn set(&self, fault: Fault) {
+        self.struck.send_replace(false);
+        self.fault.send_replace(fault);
+    }
+
+    /// Returns once a commit has met the present fault.
+    pub(super) async fn struck(&self) {
+        self.struck.subscribe().wait_for(|struck| *struck).await.unwrap();
+    }
+
+    async fn stall(&self, fault: Fault) {
+        self.struck.send_replace(true);
+        self.fault.subscribe().wait_for(|now| ![fault, Fault::Overtake].contains(now)).await.unwrap();
+    }
+
+    fn fail(&self) -> Result<Committed, StoreError> {
+        self.struck.send_replace(true);
+        Err(StoreError::failed("the disk is full"))
+    }
+}
+
+pub(super) struct Faulty<S> {
+    pub(super) store: S,
+    pub(super) faults: Arc<Faults>,
+}
+
+#[async_trait]
+impl<S: Store> Store for Faulty<S> {
+    async fn commit(&self, commit: Commit) -> Result<Committed, StoreError> {
+        let fault = *self.faults.fault.borrow();
+        match fault {
+            Fault::None | Fault::Overtake => self.store.commit(commit).await,
+            Fault::Stall => {
+                self.faults.stall(fault).await;
+                self.store.commit(commit).await
+            }
+            Fault::StallAnswer => {
+                let committed = self.store.commit(commit).await;
+                self.faults.stall(fault).await;
+                committed
+            }
+            Fault::Fail => self.faults.fail(),
+            Fault::LoseAnswer => self.store.commit(commit).await.and_then(|_| self.faults.fail()),
+        }
+    }
+
+    async fn organizations(&self) -> Result<Vec<(Organization, Revision)>, StoreError> {
+        self.store.organizations().await
+    }
+
+    async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
+        self.store.create_organization(slug).await
+    }
+
+    async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError> {
+        self.store.rename_organization(org, slug).await
+    }
+
+    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+        self.store.scan_facts(org, after, limit).await
+    }
+
+    async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
+        self.store.facts(org, keys).await
+    }
+
+    async fn changes(
+        &self,
+        org: i64,
+        after: Revision,
+    ) -> Result<(Revision, Vec<(Revision, String)>), StoreError> {
+        self.store.changes(org, after).await
+    }
+
+    async fn action(&self, org: i64, key: ActionKey) -> Result<Option<ActionRow>, StoreError> {
+        self.store.action(org, key).await
+    }
+
+    async fn actions(
+        &self,
+        org: i64,
+        query: ActionQuery,
+        limit: usize,
+    ) -> Result<Vec<ActionRow>, StoreError> {
+        self.store.actions(org, query, limit).await
+    }
+
+    async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
+        self.store.audit(org, query, limit).await
+    }
+
+    async fn close(&self) {
+        self.store.close().await;
+    }
+}

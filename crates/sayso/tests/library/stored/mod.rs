@@ -1,0 +1,20 @@
+//! What every store must pass. Only `fixture` knows which store it is, so this folder can be mounted
+//! once for each.
+
+mod fixture;
+
+mod access;
+mod apply;
+mod approvals;
+mod audit;
+mod cycle;
+mod export;
+mod faults;
+mod faulty;
+mod listing;
+mod organizations;
+mod policies;
+mod races;
+mod requests;
+mod tokens;
+mod world;

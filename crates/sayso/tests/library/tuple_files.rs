@@ -1,0 +1,133 @@
+//! Tuple files, in every form.
+
+use sayso::file::LoadError;
+use serde_json::{Value, json};
+
+use crate::support::{load, places};
+
+const MODEL: &str = "model
+  schema 1.1
+type user
+type group
+  relations
+    define member: [user]
+type doc
+  relations
+    define read: [user, user:*, group#member, user with under]
+condition under(n: int, max: int) { n < max }
+";
+const HEADER: &str = "user_type,user_id,relation,object_type,object_id";
+
+fn read(name: &str, text: &str) -> Result<Value, LoadError> {
+    let policy = format!("model_file: model.fga\ntuple_file: data/{name}");
+    let file = load(&[("sayso.yaml", &policy), ("model.fga", MODEL), (&format!("data/{name}"), text)])?;
+    Ok(json!(file.document.tuples))
+}
+
+#[test]
+fn every_form_gives_the_same_tuples_whatever_ends_its_lines() {
+    let lines = [
+        r#"{"user": "user:ann@example.com", "relation": "read", "object": "doc:007"}"#,
+        r#"{"user": "group:ops#member", "relation": "read", "object": "doc:2", "condition": null}"#,
+        r#"{"user": "user:*", "relation": "read", "object": "doc:3"}"#,
+    ];
+    let csv = "user_type,user_id,user_relation,relation,object_type,object_id\n\
+               user,ann@example.com,,read,doc,007\n,,,,,\ngroup,ops,member,read,doc,2\n\n user , * ,,read,doc,\"3\"\n";
+    let expected = ["doc:007#read@user:ann@example.com", "doc:2#read@group:ops#member", "doc:3#read@user:*"];
+    for (name, text) in [
+        ("t.txt", format!("# Readers\n{}  # Ann\n\n  {}\n{}", expected[0], expected[1], expected[2])),
+        ("t.jsonl", lines.join("\n\n")),
+        ("t.json", format!("[\n{}\n]", lines.join(",\n"))),
+        ("t.yaml", format!("# Readers\n- {}\n- {}\n- {}\n", lines[0], expected[1], lines[2])),
+        ("t.csv", csv.into()),
+        ("T.CSV", csv.replace(',', ";").replace("user_type", "User Type")),
+        ("t.csv", csv.replace(',', "\t")),
+    ] {
+        for ending in ["\n", "\r\n", "\r"] {
+            let text = format!("\u{feff}{}", text.replace('\n', ending));
+            assert_eq!(read(name, &text).unwrap(), json!(expected), "{name} {ending:?}");
+        }
+    }
+}
+
+#[test]
+fn a_condition_is_kept_in_every_form_that_has_one() {
+    let condition = json!({"name": "under", "context": {"max": 3}});
+    let tuple = json!({"user": "user:ann", "relation": "read", "object": "doc:1", "condition": condition});
+    let csv = format!(
+        "{HEADER},condition_name,condition_context\nuser,ann,read,doc,1,under,\"{{\"\"max\"\": 3}}\""
+    );
+    for (name, text) in [
+        ("t.jsonl", format!("{tuple}")),
+        ("t.json", format!("[{tuple}]")),
+        ("t.yml", format!("- {tuple}")),
+        ("t.csv", csv),
+    ] {
+        assert_eq!(read(name, &text).unwrap(), json!([tuple]), "{name}");
+    }
+}
+
+#[test]
+fn an_empty_file_has_no_tuples() {
+    for (name, text) in [
+        ("t.txt", "# none"),
+        ("t.csv", ""),
+        ("t.csv", HEADER),
+        ("t.json", "[]"),
+        ("t.jsonl", "\n"),
+        ("t.yaml", ""),
+    ] {
+        assert_eq!(read(name, text).unwrap(), json!([]), "{name}");
+    }
+}
+
+#[test]
+fn a_fault_is_reported_at_its_own_line() {
+    let (good, bad) = (r#""doc:1#read@user:a""#, r#""doc:1#raed@user:a""#);
+    let conditional =
+        "user: user:a\n  relation: read\n  object: doc:2\n  condition: {name: under, context: {max: x}}";
+    for (name, text, line, words) in [
+        ("t.txt", "doc:1#read@user:a\n\ndoc:1#raed@user:a".into(), 3, "did you mean `read`?"),
+        ("t.txt", "doc:1#read@user:a doc:2#read@user:a".into(), 1, ""),
+        ("t.txt", "doc:1#read@group:ops #member".into(), 1, ""),
+        ("t.jsonl", format!("{good}\n{bad}"), 2, "`raed`"),
+        ("t.jsonl", format!("{good}\n{good} {good}"), 2, "trailing"),
+        ("t.json", format!("[{good},\n{bad}]"), 2, "`raed`"),
+        ("t.yaml", format!("- {good}\n\n- {bad}"), 3, "`raed`"),
+        ("t.yaml", format!("- {good}\n- {conditional}"), 2, "`max`"),
+        ("t.csv", format!("{HEADER}\nuser,a,read,doc,1\n\n\nuser,a,raed,doc,1"), 5, "`raed`"),
+        ("t.csv", format!("{HEADER}\nuser,,read,doc,1"), 2, "`user_id` is empty"),
+        ("t.csv", format!("{HEADER}\nuser,a,read,doc,1,under"), 2, "under no column"),
+        ("t.csv", format!("{HEADER}\nuser,a,read,doc,\"1\nuser,b,read,doc,2\n"), 2, ""),
+        (
+            "t.csv",
+            format!("{HEADER},condition_context\nuser,a,read,doc,1,{{}}"),
+            2,
+            "without `condition_name`",
+        ),
+        ("t.csv", format!("{HEADER},conditon_name"), 1, "did you mean `condition_name`?"),
+        ("t.csv", format!("{HEADER},relation"), 1, "`relation` is repeated"),
+        ("t.csv", "user_type,user_id,relation,object_type".into(), 1, "`object_id` is missing"),
+        ("t.xlsx", String::new(), 1, "`xlsx`"),
+    ] {
+        for ending in ["\n", "\r\n", "\r"] {
+            let error = read(name, &text.replace('\n', ending)).unwrap_err();
+            assert_eq!(places(&error), [format!("{name}:{line}")], "{ending:?} {error}");
+            assert!(error.to_string().contains(words), "{error}");
+        }
+    }
+}
+
+#[test]
+fn inline_tuples_and_every_file_count() {
+    let policy = "tuples: ['d:1#r@user:a']\ntuple_file: ./a.txt\ntuple_files: [../b.json, c.yaml]";
+    let files = [
+        ("rules/sayso.yaml", policy),
+        ("rules/a.txt", "d:2#r@user:a"),
+        ("b.json", "[\"d:3#r@user:a\"]"),
+        ("rules/c.yaml", "- d:4#r@user:a"),
+    ];
+    let file = load(&files).unwrap();
+    assert_eq!(file.document.tuples.iter().map(|tuple| tuple.object().id()).collect::<String>(), "1234");
+    assert_eq!(file.paths.len(), 4);
+}
