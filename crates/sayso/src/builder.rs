@@ -112,8 +112,8 @@ impl Builder {
             adding_orgs,
             tasks,
         });
-        node.refresh().await?;
-        let mut tasks = node.join().await?;
+        node.become_current().await?;
+        let mut tasks = node.keep_current();
         for sink in self.sinks {
             tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
         }

@@ -83,13 +83,19 @@ impl Node {
         self.orgs.load().values().try_for_each(|org| self.check_fresh(&org.current.load()))
     }
 
-    /// Lists this node and waits until it may answer. Gives the tasks that keep it so.
-    pub(crate) async fn join(self: &Arc<Self>) -> Result<Vec<JoinHandle<()>>> {
-        let Some((follower, _)) = self.cluster() else { return Ok(Vec::new()) };
-        while self.check_all_fresh().is_err() {
-            self.refresh().await?;
+    /// Catches up with the store, and returns once every organization may be answered for.
+    pub(crate) async fn become_current(self: &Arc<Self>) -> Result<()> {
+        self.refresh().await?;
+        while self.check_all_fresh().is_err() && !self.audit.is_closed() {
             self.round().await?;
+            self.refresh().await?;
         }
+        Ok(())
+    }
+
+    /// Starts the tasks that keep a current node so.
+    pub(crate) fn keep_current(self: &Arc<Self>) -> Vec<JoinHandle<()>> {
+        let Some((follower, _)) = self.cluster() else { return Vec::new() };
         let (node, store, nudged) =
             (Arc::downgrade(self), Arc::clone(&self.store), Arc::clone(&follower.nudged));
         let listen = async move {
@@ -100,10 +106,7 @@ impl Node {
                 }
             }
         };
-        Ok(vec![
-            tokio::spawn(listen),
-            tokio::spawn(follow(Arc::downgrade(self), Arc::clone(&follower.nudged))),
-        ])
+        vec![tokio::spawn(listen), tokio::spawn(follow(Arc::downgrade(self), Arc::clone(&follower.nudged)))]
     }
 
     /// Stops answering, and then spares writers the wait for this node.

@@ -82,9 +82,10 @@ impl Sayso {
         Ok(self.node.store.organizations().await.map(drop)?)
     }
 
-    /// Stores the audit entries that still wait, tells other nodes not to wait for this one, and
-    /// closes the store.
+    /// Refuses all further calls, stores the audit entries that still wait, tells other nodes not to
+    /// wait for this one, and closes the store.
     pub async fn close(&self) -> Result<()> {
+        self.node.audit.close();
         let flushed = self.node.audit.flush().await;
         self.node.leave().await;
         self.node.stop_tasks();

@@ -31,7 +31,7 @@ impl Caller {
         }
         // An attempt that stopped short of the token can be made again.
         self.node.store.create_organization(slug).await?;
-        self.node.refresh().await?;
+        self.node.become_current().await?;
         let created = Sayso { node: self.node.clone(), org: self.org.clone() }.within(slug)?;
         let token = created.first_token(None).await?.ok_or_else(taken)?;
         let mut audit = Lines::default();

@@ -19,7 +19,7 @@ use crate::state::rows::encode;
 use crate::store::{
     ActionBase, ActionKey, ActionRow, ActionWrite, Commit, Committed, Lines, StoreError, Write,
 };
-use crate::{Caller, Code, Error, Millis, Result, limits};
+use crate::{Caller, Code, Error, Millis, Result};
 
 /// What an operation does to an action. It may be run more than once, and only the last run counts.
 pub(super) trait Transition: Sync {
@@ -217,14 +217,8 @@ impl<'a> Step<'a> {
         let base = match self.stored {
             Some(version) => ActionBase::Version(version),
             None => {
-                let action = encode(&self.action)?;
+                let action = self.action.stored_form()?;
                 self.bytes = action.len();
-                if action.len() > limits::ACTION_BYTES {
-                    return Err(Error::invalid(format!(
-                        "the action is larger than {} bytes",
-                        limits::ACTION_BYTES
-                    )));
-                }
                 ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
@@ -341,11 +335,11 @@ impl<'a> Step<'a> {
         })
     }
 
-    /// A refusal that tells where the action stands.
+    /// A refusal that tells where the action stands. An executor sees no action that was not let run.
     pub(super) fn refuse(&self, error: Error) -> Error {
         match self.view() {
-            Ok(state) => error.with_state(state),
-            Err(_) => error,
+            Ok(state) if self.is_actor() || state.started.is_some() => error.with_state(state),
+            _ => error,
         }
     }
 
