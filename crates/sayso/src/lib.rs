@@ -49,9 +49,11 @@ mod metrics;
 mod node;
 mod orgs;
 mod query;
+pub mod remote;
 mod ruling;
 mod state;
 pub mod store;
+pub mod telemetry;
 mod token;
 mod tuples;
 

@@ -43,6 +43,8 @@ pub struct Ruling {
     pub(crate) expires_at: Option<Millis>,
     /// Which rules decided. For admins and the audit log.
     pub(crate) rules: Vec<String>,
+    /// What a remote server said, if it decided.
+    pub(crate) answer: Option<Box<crate::remote::Answer>>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,7 +114,7 @@ impl Ruling {
     }
 
     fn new(kind: RulingKind) -> Self {
-        Self { kind, expires_at: None, rules: Vec::new() }
+        Self { kind, expires_at: None, rules: Vec::new(), answer: None }
     }
 
     pub(crate) fn refusal(reason: impl ToString, message: Option<&str>) -> Self {

@@ -3,8 +3,10 @@
 use std::fs;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use sayso::telemetry::Otlp;
 use sayso::{Code, Sayso};
 use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, Server, Tls};
 use serde_json::json;
@@ -21,12 +23,15 @@ use crate::remote::variable;
 const LAST_POLICY: &str = "last-policy";
 /// A chosen admin token must be this long on an address that others can reach.
 const SHORTEST_EXPOSED_TOKEN: usize = 24;
+/// How long a stopping server waits for the collector to take its last events.
+const LAST_EXPORT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   sayso serve --policy sayso.yaml
 
 With --json, the log is JSON lines too.
+With OTEL_EXPORTER_OTLP_ENDPOINT set, events go to that OpenTelemetry collector.
 The first start shows the admin's token once, or takes it from SAYSO_ADMIN_TOKEN.")]
 pub(crate) struct Args {
     /// Applied at start, and again whenever it changes
@@ -99,6 +104,8 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         Some(slug) => Sayso::builder().organization(slug),
         None => Sayso::builder(),
     };
+    let otlp = Otlp::from_env()?;
+    let builder = otlp.iter().cloned().fold(builder, sayso::Builder::sink);
     let sayso = builder.boxed_store(store).build().await.map_err(|error| match error.code() {
         Code::AlreadyExists => {
             anyhow!("{error}; choose another store, or rename its organization with --replace")
@@ -121,7 +128,13 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         watching.inspect(|task| task.abort());
         anyhow::Ok(())
     };
-    served.await.and(sayso.close().await.map_err(Into::into))
+    let ended = served.await.and(sayso.close().await.map_err(Into::into));
+    if let Some(otlp) = otlp
+        && !otlp.flush(LAST_EXPORT).await
+    {
+        tracing::warn!("the last events were not exported; they are in the audit log");
+    }
+    ended
 }
 
 /// Gives the admin's token if this start made one up.

@@ -16,5 +16,6 @@ mod secrets;
 mod serve;
 mod shop;
 mod support;
+mod telemetry;
 mod terminal;
 mod walkthrough;

@@ -89,9 +89,13 @@ impl Step<'_> {
                 prerequisites: (1..).zip(all).map(prerequisite).collect(),
             },
         };
-        let metadata = (!ruling.rules.is_empty()).then(|| DecisionMetadata { rules: ruling.rules.clone() });
+        let metadata = (!ruling.rules.is_empty())
+            .then(|| DecisionMetadata { rules: ruling.rules.clone(), context: None });
         let decision_id = EvaluationId::new().to_string();
-        Decision { kind, decision_id, evaluated_at: self.now, expires_at: ruling.expires_at, metadata }
+        let mut decision =
+            Decision { kind, decision_id, evaluated_at: self.now, expires_at: ruling.expires_at, metadata };
+        ruling.answer.iter().for_each(|answer| answer.annotate(&mut decision));
+        decision
     }
 
     pub(super) fn differs(&self, decision: &Decision) -> bool {
@@ -123,7 +127,7 @@ impl Step<'_> {
             reason: decision.reason(),
             requestable: decision.is_requestable(),
             expires_at: decision.expires_at,
-            metadata: decision.metadata.as_ref(),
+            metadata: decision.metadata.as_ref().filter(|metadata| metadata.context.is_none()),
         };
         self.record("action.decided", decided);
         self.changed |= self.differs(&decision);
@@ -148,5 +152,7 @@ fn prerequisite((number, requirement): (u32, &Requirement)) -> Prerequisite {
         prerequisite_id: format!("approval-{number}"),
         title: requirement.title.clone(),
         quorum: requirement.quorum,
+        description: None,
+        metadata: None,
     }
 }

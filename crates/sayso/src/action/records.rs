@@ -161,6 +161,9 @@ impl Decision {
 pub struct DecisionMetadata {
     /// The policies that decided, each with the cause if it could not be evaluated.
     pub rules: Vec<String>,
+    /// The context of a remote server's answer. It may hold a token, and stays out of the audit log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<json::Object>,
 }
 
 /// An approval that an action needs.
@@ -175,6 +178,12 @@ pub struct Prerequisite {
     pub title: String,
     /// How many different people it takes.
     pub quorum: u32,
+    /// What a remote server says of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// A remote server's `access_request`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<json::Object>,
 }
 
 /// One person's yes.

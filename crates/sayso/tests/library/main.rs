@@ -3,10 +3,13 @@
 
 mod corpora;
 mod load_errors;
+mod mock;
 mod models;
 mod postgres;
+mod remote;
 mod runner;
 mod sqlite;
 mod support;
+mod telemetry;
 mod tuple_files;
 mod vectors;

@@ -59,6 +59,12 @@ pub(crate) fn passed(file: PolicyFile) -> usize {
     report.cases.len()
 }
 
+/// One section of what `@absolutejs/agency` gave, from the folder `SAYSO_VECTORS`.
+pub(crate) fn agency_vectors(section: &str) -> serde_json::Value {
+    let text = std::fs::read_to_string(folder_in("SAYSO_VECTORS").join("agency.json")).unwrap();
+    serde_json::from_str::<serde_json::Value>(&text).unwrap()[section].take()
+}
+
 /// The folder that an environment variable names.
 pub(crate) fn folder_in(variable: &str) -> PathBuf {
     std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}")).into()
