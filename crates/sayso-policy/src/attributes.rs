@@ -228,6 +228,9 @@ impl<'a> Attributes<'a> {
             ("type", _) => Some(Attribute::Text(subject.kind())),
             ("orgId", _) => Some(Attribute::Text(&organization.slug)),
             ("tenantId", _) => Attribute::owned(organization.number),
+            ("canActOnBehalfOfUsers", Some(Record::Agent(_))) if self.request.for_a_user => {
+                Attribute::owned(true)
+            }
             (_, Some(Record::Agent(agent))) => agent_field(agent, key),
             (_, Some(Record::User(user))) => self.user_field(Some(user), key),
             _ => self.user_field(None, key),

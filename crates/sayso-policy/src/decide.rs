@@ -22,7 +22,7 @@ pub(crate) struct Known<'a> {
 impl Snapshot {
     /// Decides a request. The first line that applies wins:
     ///
-    /// 1. The subject is unknown or suspended: deny.
+    /// 1. The subject is unknown, suspended or killed: deny.
     /// 2. A deny policy is true or unknown: deny.
     /// 3. No relation, permission or allow policy grants it: deny.
     /// 4. An approval policy is true or unknown: ask.
@@ -111,6 +111,7 @@ impl Snapshot {
     pub(crate) fn known(&self, subject: Subject<'_>) -> Result<Known<'_>, Denial<'static>> {
         let kind = match subject {
             Subject::User(_) => Kind::USER,
+            Subject::Agent(id) if self.kill_switch(id).is_some() => return Err(Denial::Killed),
             Subject::Agent(_) => Kind::AGENT,
         };
         let found = self.graph.find(kind, subject.id());
@@ -185,7 +186,7 @@ impl Snapshot {
 
 /// The policies with this effect that are true or unknown, each with its rank.
 #[inline]
-fn applying<'a>(
+pub(crate) fn applying<'a>(
     rules: &Applicable<'a>,
     effect: Effect,
     attributes: &Attributes<'_>,

@@ -77,6 +77,8 @@ pub enum Denial<'a> {
     UnknownSubject,
     /// The subject is suspended.
     Suspended,
+    /// The agent, or every agent of the organization, has been killed.
+    Killed,
     /// A deny policy applies.
     Policy(Applied<'a>),
     /// Nothing grants it. There is a doubt if the relation could be neither proved nor ruled out.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::facts::{Record, check_label, is_default};
 use crate::policy::Rule;
 use crate::{
-    Agent, Fact, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings, Slug, Snapshot,
-    SubjectRef, Tuple, User, canonical, json,
+    Agent, Fact, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings, Slug,
+    Snapshot, SubjectRef, Tuple, User, canonical, json,
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
@@ -40,6 +40,9 @@ pub struct Document {
     /// Allow, deny and approval policies.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<Policy>,
+    /// Limits on spend and calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limit>,
     /// The organization's settings.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Settings,
@@ -109,6 +112,11 @@ impl Document {
                 SubjectRef::Object(_) | SubjectRef::Wildcard(_) => Ok(()),
             })
         });
+        each(&mut problems, "limits", &self.limits, |limit| {
+            once("limit", limit.name.clone())
+                .map_err(|problem| problem.within("name"))
+                .and(limit.compile().map(drop))
+        });
         if problems.is_empty() { Ok(model) } else { Err(problems) }
     }
 
@@ -126,6 +134,7 @@ impl Document {
             .chain(self.roles.into_iter().map(|(name, permissions)| Fact::Role(Role { name, permissions })))
             .chain(self.resources.into_iter().map(Fact::Resource))
             .chain(self.policies.into_iter().map(|policy| Fact::Policy(Box::new(policy))))
+            .chain(self.limits.into_iter().map(|limit| Fact::Limit(Box::new(limit))))
             .chain(self.tuples.into_iter().map(Fact::Tuple)))
     }
 
@@ -162,6 +171,7 @@ impl Snapshot {
                 .map(|(name, permissions)| (name.clone(), permissions.to_vec()))
                 .collect(),
             policies: self.policies().cloned().collect(),
+            limits: self.limits.values().map(|(limit, _)| Limit::clone(limit)).collect(),
             settings: self.settings(),
             ..Document::default()
         };

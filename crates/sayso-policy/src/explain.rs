@@ -112,6 +112,7 @@ impl Snapshot {
             }
             (Decision::Deny(Denial::Policy(deny)), _) => vec![self.explain_applied("denies it", deny)],
             (Decision::Deny(Denial::NotGranted(_)), Ok(known)) => self.explain_no_grant(known, request),
+            (Decision::Deny(Denial::Killed), _) => vec![Reason::new(format!("{subject} has been killed"))],
             (Decision::Deny(Denial::Suspended), _) => vec![Reason::new(format!("{subject} is suspended"))],
             _ => vec![Reason::new(match subject {
                 Subject::Agent(_) => format!("{subject} is not registered; add it under `agents`"),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::attributes::{self, Root};
 use crate::tuple::{check_id, check_name};
-use crate::{Model, Policy, Problem, Slug, Subject, Tuple, canonical, json, limits};
+use crate::{Limit, Model, Policy, Problem, Slug, Subject, Tuple, canonical, json, limits};
 
 /// One thing that bears on decisions. A later fact about the same thing replaces an earlier one.
 #[derive(Clone, Debug)]
@@ -27,6 +27,10 @@ pub enum Fact {
     Resource(Resource),
     /// An allow, deny or approval policy.
     Policy(Box<Policy>),
+    /// A limit on spend or calls.
+    Limit(Box<Limit>),
+    /// A kill switch.
+    Kill(KillSwitch),
     /// The organization's settings.
     Settings(Settings),
     /// Where the policies were written.
@@ -226,6 +230,21 @@ pub struct Settings {
 pub struct AuthzSettings {
     /// Audit allows too. Denies always are.
     pub audit_allow_decisions: bool,
+}
+
+/// Stops an agent until it is restored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KillSwitch {
+    /// The agent. With none, it stops every agent of the organization.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+    /// When it was set, in Unix milliseconds.
+    pub activated_at: i64,
+    /// The user who set it.
+    pub activated_by: String,
+    /// Why.
+    pub reason: String,
 }
 
 /// The policy file in force, so that a decision can point at a line of it.

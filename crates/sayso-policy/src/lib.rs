@@ -19,6 +19,7 @@
 mod attributes;
 mod decide;
 mod decision;
+mod delegated;
 mod document;
 mod explain;
 mod expression;
@@ -28,6 +29,7 @@ pub mod json;
 pub mod limits;
 pub mod mcp;
 pub mod model;
+mod money;
 mod page;
 mod permissions;
 mod policy;
@@ -43,12 +45,13 @@ pub use crate::decision::{Answer, Applied, Decision, Denial, Doubt, Grant, Outco
 pub use crate::document::Document;
 pub use crate::explain::{Explanation, Reason};
 pub use crate::facts::{
-    Agent, AuthzSettings, Fact, IdentityType, Origin, Resource, Role, Settings, Status, User,
+    Agent, AuthzSettings, Fact, IdentityType, KillSwitch, Origin, Resource, Role, Settings, Status, User,
 };
 pub use crate::graph::{Expansion, Operator};
 pub use crate::model::Model;
+pub use crate::money::Money;
 pub use crate::page::{Page, Paged};
-pub use crate::policy::{Conditions, Effect, OneOrMany, Policy};
+pub use crate::policy::{Conditions, Effect, Limit, OneOrMany, Per, Policy};
 pub use crate::problem::{Problem, Span};
 pub use crate::relations::{Holders, Relations, Unanswered};
 pub use crate::request::{Connection, Request, Subject};

@@ -87,6 +87,8 @@ pub struct Request<'a> {
     /// properties and `context.input` are ignored, the keys that `now` and `connection` set never come from `context`,
     /// and a model's conditions get only `current_time`, from `now`.
     pub from_subject: bool,
+    /// It is made under a user's grant.
+    pub(crate) for_a_user: bool,
 }
 
 /// What a server saw of the request itself, which a caller cannot claim.
@@ -118,6 +120,7 @@ impl<'a> Request<'a> {
             now: None,
             connection: None,
             from_subject: false,
+            for_a_user: false,
         }
     }
 

@@ -6,7 +6,10 @@ use crate::facts::Record;
 use crate::graph::Graph;
 use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
-use crate::{Agent, Fact, Model, Origin, Policy, Problem, Settings, Slug, Subject, Tuple, User, canonical};
+use crate::{
+    Agent, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Settings, Slug, Subject, Tuple, User,
+    canonical,
+};
 
 /// Whose snapshot it is. Policies read these as `subject.orgId` and `subject.tenantId`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +53,10 @@ pub struct Snapshot {
     pub(crate) roles: imbl::OrdMap<String, Arc<[Slug]>>,
     pub(crate) rules: imbl::OrdMap<String, Arc<Rule>>,
     pub(crate) index: Arc<PolicyIndex>,
+    pub(crate) limits: imbl::OrdMap<String, (Arc<Limit>, Arc<Rule>)>,
+    pub(crate) limit_index: Arc<PolicyIndex>,
+    /// By agent. The organization's is under the empty id.
+    kills: imbl::OrdMap<String, KillSwitch>,
     settings: Settings,
     origin: Option<Arc<Origin>>,
 }
@@ -63,8 +70,23 @@ impl Default for Snapshot {
 impl Snapshot {
     /// An empty snapshot.
     pub fn new(organization: Organization) -> Self {
-        let (graph, permissions, roles, rules, index, settings) = Default::default();
-        Self { organization, graph, permissions, roles, rules, index, settings, origin: None }.edit().finish()
+        let (graph, permissions, roles, rules, index, limits, limit_index, kills, settings) =
+            Default::default();
+        Self {
+            organization,
+            graph,
+            permissions,
+            roles,
+            rules,
+            index,
+            limits,
+            limit_index,
+            kills,
+            settings,
+            origin: None,
+        }
+        .edit()
+        .finish()
     }
 
     /// Starts the next snapshot. This one stays as it is.
@@ -124,6 +146,24 @@ impl Snapshot {
         user == User::ADMIN || self.user(user).is_some_and(|user| user.admin)
     }
 
+    /// The registered agents, in no fixed order.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.graph
+            .records()
+            .filter_map(|record| if let Record::Agent(agent) = record { Some(agent) } else { None })
+    }
+
+    /// The switch that stops an agent: its own, or else the organization's.
+    #[inline]
+    pub fn kill_switch(&self, agent: &str) -> Option<&KillSwitch> {
+        if self.kills.is_empty() { None } else { self.kills.get(agent).or_else(|| self.kills.get("")) }
+    }
+
+    /// Whether there is any limit.
+    pub fn has_limits(&self) -> bool {
+        !self.limits.is_empty()
+    }
+
     /// The policies, by name.
     pub fn policies(&self) -> impl Iterator<Item = &Policy> {
         self.rules.values().map(|rule| &rule.policy)
@@ -175,6 +215,12 @@ impl Editor {
                 next.rules.insert(policy.name.clone(), Rule::compile(*policy)?);
                 self.rules_changed = true;
             }
+            Fact::Limit(limit) => {
+                let rule = limit.compile()?;
+                next.limits.insert(limit.name.clone(), (limit.into(), rule));
+                self.rules_changed = true;
+            }
+            Fact::Kill(switch) => _ = next.kills.insert(switch.agent_id.clone().unwrap_or_default(), switch),
             Fact::Settings(settings) => next.settings = settings,
             Fact::Origin(origin) => next.origin = Some(Arc::new(origin)),
         }
@@ -199,6 +245,8 @@ impl Editor {
             },
             Fact::Role(role) => _ = next.roles.remove(&role.name),
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
+            Fact::Limit(limit) => self.rules_changed |= next.limits.remove(&limit.name).is_some(),
+            Fact::Kill(switch) => _ = next.kills.remove(switch.agent_id.as_deref().unwrap_or_default()),
             Fact::Settings(_) => next.settings = Settings::default(),
             Fact::Origin(_) => next.origin = None,
         }
@@ -218,6 +266,8 @@ impl Editor {
         self.next.graph.prepare();
         if self.rules_changed {
             self.next.index = Arc::new(PolicyIndex::new(self.next.rules.values()));
+            self.next.limit_index =
+                Arc::new(PolicyIndex::new(self.next.limits.values().map(|(_, rule)| rule)));
         }
         self.next
     }

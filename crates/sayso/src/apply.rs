@@ -3,6 +3,8 @@
 //! The file owns what it declares. An apply adds what is new, removes what the file no longer
 //! declares, and leaves alone what the API wrote.
 
+use std::sync::Arc;
+
 use sayso_policy::{Document, Fact, Model};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -14,7 +16,7 @@ use crate::error::first_few;
 use crate::state::rows::{self, Stored};
 use crate::state::{Scan, State, blocking};
 use crate::store::{Change, FactRow, Revision};
-use crate::{Caller, Code, Error, Result};
+use crate::{Caller, Code, Error, Replay, Result};
 
 /// What an apply changed, or would change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +28,9 @@ pub struct Applied {
     /// Set when [`Caller::offer`] left a later version in force.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub superseded: bool,
+    /// In a preview, the recent actions that would be decided differently.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
     /// What is new.
     pub added: Tally,
     /// What was there, and is now different or now the file's.
@@ -74,11 +79,17 @@ impl Caller {
         Ok(Applied { revision, ..applied })
     }
 
-    /// Checks a policy file and reports what [`Caller::apply`] would change. For admins.
+    /// Checks a policy file and reports what [`Caller::apply`] would change, and which recent
+    /// actions it would decide differently. For admins.
     pub async fn preview(&self, document: Document) -> Result<Applied> {
         let declared = self.declared(document).await?;
-        let _no_change_meanwhile = self.org.gate.read().await;
-        Ok(declared.plan(self, &self.org.state()).await?.output)
+        let no_change_meanwhile = self.org.gate.read().await;
+        let state = self.org.state();
+        let Plan { changes, output, .. } = declared.plan(self, &state).await?;
+        drop(no_change_meanwhile);
+        let present = Arc::clone(&state);
+        let proposed = blocking(move || present.after(&changes)).await?;
+        Ok(Applied { replay: Some(self.replay(&state, &proposed.snapshot).await?), ..output })
     }
 
     /// The organization's rules as one policy file, with the tuples that the API wrote. For admins.

@@ -9,7 +9,9 @@ use crate::audit::{self, Queue};
 use crate::follow::Follower;
 use crate::node::Node;
 use crate::store::{Sqlite, Store};
-use crate::{Clock, Code, Error, EventSink, Policy, Result, Rules, Sayso, SystemClock, limits};
+use crate::{
+    Clock, Code, ControlSource, Error, EventSink, Policy, Result, Rules, Sayso, SystemClock, control, limits,
+};
 
 /// The parts of a [`Sayso`]. Each has a default.
 #[must_use]
@@ -22,6 +24,10 @@ pub struct Builder {
     rename: bool,
     lease_lifetime: Duration,
     running_time: Duration,
+    audience: String,
+    delegation_depth: u32,
+    sources: Vec<Arc<dyn ControlSource>>,
+    source_patience: Duration,
 }
 
 impl Default for Builder {
@@ -35,6 +41,10 @@ impl Default for Builder {
             rename: false,
             lease_lifetime: limits::LEASE,
             running_time: limits::RUNNING,
+            audience: "sayso".into(),
+            delegation_depth: limits::DELEGATION_DEPTH,
+            sources: control::built_in(),
+            source_patience: limits::SOURCE_PATIENCE,
         }
     }
 }
@@ -86,6 +96,27 @@ impl Builder {
         Self { running_time, ..self }
     }
 
+    /// This server's name in grants and handoffs, usually its URL. By default it is `sayso`.
+    pub fn audience(self, audience: &str) -> Self {
+        Self { audience: audience.into(), ..self }
+    }
+
+    /// How many times a grant may be passed on. 8 by default.
+    pub fn delegation_depth(self, delegation_depth: u32) -> Self {
+        Self { delegation_depth, ..self }
+    }
+
+    /// Adds to what an inventory lists and a kill cleans up.
+    pub fn source(mut self, source: impl ControlSource) -> Self {
+        self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// How long a kill or an inventory waits for a source. 5 seconds by default.
+    pub fn source_patience(self, source_patience: Duration) -> Self {
+        Self { source_patience, ..self }
+    }
+
     /// Opens the store and reads its rules into memory. It needs a Tokio runtime.
     pub async fn build(self) -> Result<Sayso> {
         let store = match self.store {
@@ -94,7 +125,17 @@ impl Builder {
         };
         let first = first_organization(&*store, self.organization.as_deref(), self.rename).await?;
         let (waiters, recent, counters, orgs, token_homes, adding_orgs, tasks) = Default::default();
-        let Self { clock, policy, lease_lifetime, running_time, .. } = self;
+        let Self {
+            clock,
+            policy,
+            lease_lifetime,
+            running_time,
+            audience,
+            delegation_depth,
+            sources,
+            source_patience,
+            ..
+        } = self;
         let (audit, follower) = (Queue::start(Arc::clone(&store)), store.cluster().map(|_| Follower::new()));
         let node = Arc::new(Node {
             store,
@@ -102,6 +143,10 @@ impl Builder {
             policy,
             lease_lifetime,
             running_time,
+            audience,
+            delegation_depth,
+            sources,
+            source_patience,
             audit,
             waiters,
             recent,

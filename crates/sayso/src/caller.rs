@@ -40,13 +40,21 @@ pub(crate) enum Scope {
     Request,
     Execute,
     Approve,
+    Delegate,
     Read,
     Admin,
 }
 
 /// The scopes that a token can be narrowed to.
-pub const SCOPES: [&str; 6] =
-    ["actions.request", "actions.execute", "actions.approve", "actions.read", "authz.check", "admin"];
+pub const SCOPES: [&str; 7] = [
+    "actions.request",
+    "actions.execute",
+    "actions.approve",
+    "actions.read",
+    "delegations",
+    "authz.check",
+    "admin",
+];
 
 impl Scope {
     /// The scopes of which a token needs one. `admin` covers every class.
@@ -57,6 +65,7 @@ impl Scope {
             Self::Request => &["actions.request"],
             Self::Execute => &["actions.execute"],
             Self::Approve => &["actions.approve"],
+            Self::Delegate => &["delegations"],
             Self::Read => &["actions.read", "actions.request", "actions.execute", "actions.approve"],
             Self::Admin => &["admin"],
         }
@@ -167,7 +176,14 @@ impl Caller {
         }
         match (standing, subject, scope) {
             // Its actions are denied by the decision, and it can still report on one that has run.
-            (Err(Denial::Suspended), Subject::Agent(_), Scope::Request | Scope::Execute | Scope::Read) => {}
+            (
+                Err(Denial::Suspended | Denial::Killed),
+                Subject::Agent(_),
+                Scope::Request | Scope::Execute | Scope::Read,
+            ) => {}
+            (Err(Denial::Killed), ..) => {
+                return Err(Error::new(Code::AgentDisabled, format!("`{subject}` has been killed")));
+            }
             (Err(Denial::Suspended), Subject::Agent(_), _) => {
                 return Err(Error::new(Code::AgentDisabled, format!("`{subject}` is suspended")));
             }
@@ -195,6 +211,11 @@ impl Caller {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether it came with a token, and was not just named by the host.
+    pub(crate) fn has_token(&self) -> bool {
+        matches!(self.identity, Identity::Token(_))
     }
 
     pub(crate) fn is_admin_user(&self, state: &State) -> bool {

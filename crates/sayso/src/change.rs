@@ -15,9 +15,10 @@ const LOGGED_CHANGES: usize = 100_000;
 /// A smaller change is applied in place, which is quicker than handing it to another thread.
 const QUICK_CHANGES: usize = 64;
 
-/// Works out the changes that an admin's request makes to one state. It may be asked more than once.
+/// Works out the changes that a request makes to one state. It may be asked more than once.
 pub(crate) trait Planner: Send + Sync + 'static {
     type Output: Send + 'static;
+    const SCOPE: Scope = Scope::Admin;
 
     fn plan(&self, caller: &Caller, state: &State)
     -> impl Future<Output = Result<Plan<Self::Output>>> + Send;
@@ -35,6 +36,7 @@ pub(crate) struct Plan<T> {
 impl Caller {
     /// Gives the revision that has the change, which is the present one if there was nothing to change.
     pub(crate) async fn change<P: Planner>(&self, planner: P) -> Result<(Revision, P::Output)> {
+        self.admit(&self.org.current.load(), P::SCOPE)?;
         // In a task of its own: a caller who hung up between the commit and the publication would
         // leave a revocation stored and not in force.
         let caller = self.clone();
@@ -50,7 +52,7 @@ impl Caller {
         let gate = org.gate.write().await;
         loop {
             let state = org.state();
-            self.admit(&state, Scope::Admin)?;
+            self.admit(&state, P::SCOPE)?;
             let Plan { changes, output, event, target, context } = planner.plan(self, &state).await?;
             let mut commit =
                 Commit { org: org.number, assumes: Some(state.head), write: None, audit: Lines::default() };

@@ -6,8 +6,8 @@ use std::fmt;
 use sayso_policy::{Doubt, Problem, Unanswered};
 use serde::{Deserialize, Serialize};
 
-use crate::ActionState;
 use crate::store::StoreError;
+use crate::{ActionState, Headroom};
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,6 +19,7 @@ pub struct Error {
     code: Code,
     message: Cow<'static, str>,
     state: Option<Box<ActionState>>,
+    headroom: Option<Box<Headroom>>,
     #[source]
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
@@ -52,6 +53,36 @@ pub enum Code {
     UnknownLease,
     /// No such delegation grant.
     UnknownDelegation,
+    /// The grant, or one above it, is revoked or expired.
+    DelegationInactive,
+    /// The grant is another agent's, or the child's issuer, user or audience is not its parent's.
+    DelegationMismatch,
+    /// The action's name, effects or resource are outside the grant.
+    OutsideDelegation,
+    /// A child grant or a handoff would allow more than what it comes from.
+    Escalation,
+    /// The grant has been passed on as often as it may be.
+    DepthExceeded,
+    /// It is meant for another server.
+    AudienceMismatch,
+    /// The spend does not fit what is left of a grant's ceiling.
+    SpendExceeded,
+    /// The action does not fit what is left of a limit.
+    LimitExceeded,
+    /// The handoff's algorithm is unknown, or is not its key's.
+    UnsupportedAlgorithm,
+    /// The handoff is of another version.
+    UnsupportedVersion,
+    /// The handoff's time ran out.
+    HandoffExpired,
+    /// The handoff was issued in the future.
+    HandoffNotYetValid,
+    /// The handoff has been accepted before.
+    HandoffReplayed,
+    /// The signature is not that of a trusted key.
+    BadSignature,
+    /// The key is too short.
+    WeakKey,
     /// The idempotency key was used for a different request.
     IdempotencyConflict,
     /// The policy, asked again, does not allow the action.
@@ -84,6 +115,20 @@ pub enum Code {
     Unavailable,
 }
 
+impl Code {
+    /// Whether a kill, a grant or a budget stands in an action's way.
+    pub(crate) fn refuses_authority(self) -> bool {
+        matches!(
+            self,
+            Self::AgentDisabled
+                | Self::DelegationInactive
+                | Self::OutsideDelegation
+                | Self::SpendExceeded
+                | Self::LimitExceeded
+        )
+    }
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -93,7 +138,7 @@ impl fmt::Display for Code {
 impl Error {
     /// A refusal with this code.
     pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, message: message.into(), state: None, source: None }
+        Self { code, message: message.into(), state: None, headroom: None, source: None }
     }
 
     pub(crate) fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
@@ -110,6 +155,15 @@ impl Error {
 
     pub(crate) fn with_state(self, state: ActionState) -> Self {
         Self { state: Some(Box::new(state)), ..self }
+    }
+
+    pub(crate) fn with_headroom(self, headroom: Headroom) -> Self {
+        Self { headroom: Some(Box::new(headroom)), ..self }
+    }
+
+    /// What is left, when a limit or a ceiling refused the operation.
+    pub fn headroom(&self) -> Option<&Headroom> {
+        self.headroom.as_deref()
     }
 
     /// What kind of refusal it is.

@@ -158,6 +158,7 @@ impl Evaluator<'_> {
             Decision::Ask(..) => (APPROVAL_REQUIRED, "a person must approve this action"),
             Decision::Deny(Denial::Policy(_)) => (POLICY_DENIED, "a policy denies this action"),
             Decision::Deny(Denial::Suspended) if self.for_admin => (DEFAULT_DENY, "the subject is suspended"),
+            Decision::Deny(Denial::Killed) if self.for_admin => (DEFAULT_DENY, "the agent has been killed"),
             Decision::Deny(_) => (DEFAULT_DENY, NOT_GRANTED),
         };
         let detail = match (applied.as_ref().filter(|_| self.for_admin), &decision) {
@@ -191,6 +192,7 @@ fn decided_by<'a>(decision: &Decision<'a>) -> (&'static str, Option<Applied<'a>>
         Decision::Deny(Denial::Policy(deny)) => ("deny_policy", Some(deny.clone())),
         Decision::Deny(Denial::UnknownSubject) => ("unknown_subject", None),
         Decision::Deny(Denial::Suspended) => ("suspended_subject", None),
+        Decision::Deny(Denial::Killed) => ("killed_subject", None),
         Decision::Deny(Denial::NotGranted(_)) => ("no_grant", None),
     }
 }

@@ -39,11 +39,14 @@ mod caller;
 mod change;
 mod check;
 mod clock;
+mod control;
+mod delegation;
 pub mod digest;
 mod error;
 mod evaluate;
 pub mod file;
 mod follow;
+mod key;
 pub mod limits;
 mod metrics;
 mod node;
@@ -60,8 +63,8 @@ pub use sayso_policy as policy;
 
 pub use crate::action::{
     Action, ActionRequest, ActionState, Actor, Approval, Consume, Decision, DecisionKind, DecisionMetadata,
-    Executed, Lease, ListOptions, Listing, Money, Prerequisite, Receipt, ReceiptStatus, Rejection, Report,
-    Resource, Simulation, Started, Status, Terms, Vote, Waiting,
+    Executed, Flip, Headroom, Lease, ListOptions, Listing, Money, Prerequisite, Receipt, ReceiptStatus,
+    Rejection, Replay, Report, Resource, Simulation, Started, Status, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
 pub use crate::audit::{AuditEntry, AuditFilter, AuditPage, EventSink};
@@ -69,6 +72,10 @@ pub use crate::builder::Builder;
 pub use crate::caller::{Caller, SCOPES};
 pub use crate::check::{Check, Properties};
 pub use crate::clock::{Clock, Millis, SystemClock};
+pub use crate::control::{
+    AgentState, Cleanup, ControlItem, ControlSource, Inventory, ItemStatus, Killed, SourceError,
+};
+pub use crate::delegation::{Bounds, Grant, GrantRequest, GrantState, Revoked};
 pub use crate::error::{Code, Error, Result};
 pub use crate::evaluate::{APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator, Refusal};
 pub use crate::metrics::{Metrics, Outcomes};

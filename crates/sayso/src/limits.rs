@@ -25,6 +25,14 @@ pub const LIST_ITEMS: usize = 64;
 pub const TEXT_BYTES: usize = 4096;
 /// Bytes in the text of one tuple, or the name of one resource. PostgreSQL indexes little more.
 pub const FACT_KEY_BYTES: usize = 2600;
+/// How many times a grant may be passed on, unless the builder says otherwise.
+pub const DELEGATION_DEPTH: u32 = 8;
+/// Live grants of one issuer.
+pub const LIVE_GRANTS: usize = 10_000;
+/// How long a kill or an inventory waits for a source, unless the builder says otherwise.
+pub const SOURCE_PATIENCE: Duration = Duration::from_secs(5);
+/// The most recent actions that a preview decides again.
+pub const REPLAYED_ACTIONS: usize = 1000;
 /// Tuples written and deleted in one call.
 pub const TUPLES_PER_WRITE: usize = 100_000;
 /// Actions, approvals or audit entries in one page.

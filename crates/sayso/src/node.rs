@@ -17,7 +17,7 @@ use crate::metrics::Counters;
 use crate::state::{Org, State};
 use crate::store::{Commit, Committed, Head, Store};
 use crate::token::TokenDigest;
-use crate::{Builder, Caller, Clock, Code, Error, Policy, Result};
+use crate::{Builder, Caller, Clock, Code, ControlSource, Error, Policy, Result};
 
 /// Decides, asks, runs once and keeps receipts. A clone is another handle to the same thing.
 ///
@@ -100,6 +100,10 @@ pub(crate) struct Node {
     pub(crate) policy: Box<dyn Policy>,
     pub(crate) lease_lifetime: Duration,
     pub(crate) running_time: Duration,
+    pub(crate) audience: String,
+    pub(crate) delegation_depth: u32,
+    pub(crate) sources: Vec<Arc<dyn ControlSource>>,
+    pub(crate) source_patience: Duration,
     pub(crate) audit: Arc<Queue>,
     pub(crate) waiters: Waiters,
     pub(crate) recent: Recent,

@@ -31,8 +31,26 @@ pub struct Question<'a> {
     pub now: Millis,
     /// What a server saw of the request that created the action.
     pub connection: Option<Connection<'a>>,
+    /// Whose authority it is, and then each agent that it was passed to. With no grant, just the agent.
+    pub chain: &'a [Subject<'a>],
     /// The organization's rules.
     pub snapshot: &'a Snapshot,
+}
+
+impl Question<'_> {
+    /// Gives `use_request` the action as the built-in rules read it.
+    pub(crate) fn as_request<T>(&self, use_request: impl FnOnce(&Request<'_>) -> T) -> T {
+        let (agent, asked) = (Subject::Agent(&self.action.actor.agent_id), &self.action.request);
+        let properties = action_properties(Some(&asked.effects), asked.spend.as_ref());
+        let mut request =
+            Request::new(agent, &asked.action, &asked.resource.kind, &asked.resource.id).at(self.now);
+        request.action_properties = Some(&properties);
+        request.input = asked.input.as_ref();
+        request.context = asked.context.as_ref();
+        request.connection = self.connection;
+        request.from_subject = true;
+        use_request(&request)
+    }
 }
 
 /// A [`Policy`]'s answer.
@@ -120,7 +138,10 @@ impl Ruling {
     }
 
     pub(crate) fn suspended() -> Self {
-        Self::refusal(Code::AgentDisabled, Some("the agent is suspended"))
+        Self::refusal(
+            Code::AgentDisabled,
+            Some("the agent, or someone whose authority it uses, is suspended"),
+        )
     }
 }
 
@@ -148,21 +169,7 @@ pub struct Rules;
 impl Rules {
     /// The rules' answer, for a policy that builds on it.
     pub fn rule(question: &Question<'_>) -> Ruling {
-        let (actor, asked) = (&question.action.actor, &question.action.request);
-        let properties = action_properties(Some(&asked.effects), asked.spend.as_ref());
-        let mut request = Request::new(
-            Subject::Agent(&actor.agent_id),
-            &asked.action,
-            &asked.resource.kind,
-            &asked.resource.id,
-        );
-        request.action_properties = Some(&properties);
-        request.input = asked.input.as_ref();
-        request.context = asked.context.as_ref();
-        request.connection = question.connection;
-        request.from_subject = true;
-
-        match question.snapshot.decide(&request.at(question.now)) {
+        match question.as_request(|request| question.snapshot.decide_delegated(request, question.chain)) {
             Decision::Allow(_) => Ruling::allow(),
             Decision::Ask(_, asks) => Ruling {
                 rules: asks.iter().map(describe).collect(),
@@ -172,10 +179,11 @@ impl Rules {
                 rules: vec![describe(&deny)],
                 ..Ruling::refusal(POLICY_DENIED, deny.policy.message.as_deref())
             },
-            Decision::Deny(Denial::Suspended) => Ruling::suspended(),
-            Decision::Deny(Denial::UnknownSubject) => {
-                Ruling::refusal(DEFAULT_DENY, Some("the agent is not registered"))
-            }
+            Decision::Deny(Denial::Suspended | Denial::Killed) => Ruling::suspended(),
+            Decision::Deny(Denial::UnknownSubject) => Ruling::refusal(
+                DEFAULT_DENY,
+                Some("the agent, or someone whose authority it uses, is not registered"),
+            ),
             Decision::Deny(Denial::NotGranted(doubt)) => Ruling {
                 rules: doubt.iter().map(ToString::to_string).collect(),
                 ..Ruling::refusal(DEFAULT_DENY, Some(NOT_GRANTED))

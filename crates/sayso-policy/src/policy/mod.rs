@@ -1,6 +1,7 @@
 //! Allow, deny and approval policies.
 
 mod index;
+mod limit;
 mod one_or_many;
 mod rule;
 mod tree;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use self::index::{Applicable, PolicyIndex};
+pub use self::limit::{Limit, Per};
 pub use self::one_or_many::OneOrMany;
 pub(crate) use self::rule::{Rule, Unknown};
 pub use self::tree::Conditions;

@@ -1,11 +1,12 @@
 //! Asking the policy about an action, and weighing its votes.
 
-use sayso_policy::Subject;
+use sayso_policy::{Denial, Subject};
 use serde::Serialize;
 
 use super::step::Step;
 use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Vote};
 use crate::clock::after;
+use crate::delegation::Chain;
 use crate::evaluate::{APPROVAL_REQUIRED, EvaluationId};
 use crate::ruling::RulingKind;
 use crate::{Code, Error, Millis, Question, Requirement, Result, Ruling, limits};
@@ -26,18 +27,52 @@ impl Step<'_> {
     }
 
     pub(super) async fn ask_policy(&self) -> Result<Ruling> {
-        let snapshot = &self.state.snapshot;
-        // A suspension holds whatever the policy is.
-        if snapshot.standing(Subject::Agent(&self.action.actor.agent_id))
-            == Err(sayso_policy::Denial::Suspended)
-        {
+        // Grants, kills, suspensions and limits hold whatever the policy is.
+        let chain = match self.authority().and_then(|chain| self.budgets(&chain).map(|_| chain)) {
+            Ok(chain) => chain,
+            Err(refusal) => return Ok(Ruling::refusal(refusal.code(), Some(&refusal.to_string()))),
+        };
+        let members = chain.members_for(&self.action);
+        if members.iter().any(|&member| self.state.snapshot.standing(member) == Err(Denial::Suspended)) {
             return Ok(Ruling::suspended());
         }
+        let ruling = self.caller.node.policy.decide(&self.question(&members)).await;
+        ruling.map_err(|cause| Error::unavailable("the policy could not be asked", cause))
+    }
+
+    pub(super) fn question<'q>(&'q self, chain: &'q [Subject<'q>]) -> Question<'q> {
         let connection = self.progress.peer.as_ref().map(|peer| peer.connection());
         let approval = self.progress.approval.as_ref().filter(|approval| approval.approved_until > self.now);
-        let question = Question { action: &self.action, approval, now: self.now, connection, snapshot };
-        let ruling = self.caller.node.policy.decide(&question).await;
-        ruling.map_err(|cause| Error::unavailable("the policy could not be asked", cause))
+        Question {
+            action: &self.action,
+            approval,
+            now: self.now,
+            connection,
+            chain,
+            snapshot: &self.state.snapshot,
+        }
+    }
+
+    /// The chain that the action is under, if that allows it now and nobody in it is killed.
+    pub(super) fn authority(&self) -> Result<Chain> {
+        self.state.authority_for(&self.action, self.now)
+    }
+
+    /// The chain that the action is under, live or not.
+    pub(super) fn lineage(&self) -> Result<Chain> {
+        self.action
+            .actor
+            .delegation_id
+            .as_ref()
+            .map_or_else(|| Ok(Chain::default()), |id| self.state.lineage(id))
+    }
+
+    /// Whether the caller is the action's agent, or another agent in its chain.
+    pub(super) fn is_party(&self) -> bool {
+        let own = self.caller.subject();
+        self.is_actor()
+            || matches!(own, Subject::Agent(_))
+                && self.lineage().is_ok_and(|chain| chain.members().contains(&own))
     }
 
     /// Whether this user's vote counts towards a requirement, as things are now.
@@ -105,7 +140,6 @@ impl Step<'_> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Decided<'a> {
-            agent_id: String,
             decision_id: &'a str,
             kind: &'a str,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,7 +151,6 @@ impl Step<'_> {
             metadata: Option<&'a DecisionMetadata>,
         }
         let decided = Decided {
-            agent_id: self.action.actor.agent_id.clone(),
             decision_id: &decision.decision_id,
             kind: if decision.is_allow() { "allow" } else { "deny" },
             reason: decision.reason(),

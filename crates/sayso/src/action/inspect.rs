@@ -212,7 +212,10 @@ impl Step<'_> {
         let Subject::User(user) = self.caller.subject() else { return Ok(self.is_actor()) };
         let took_part = self.progress.votes.iter().any(|vote| vote.by == user)
             || self.progress.rejection.as_ref().is_some_and(|rejection| rejection.rejected_by == user);
-        if took_part || self.caller.is_admin(&self.state) {
+        if took_part
+            || self.action.actor.user_id.as_deref() == Some(user)
+            || self.caller.is_admin(&self.state)
+        {
             return Ok(true);
         }
         // An action that never asked for approval has no approvers.

@@ -2,10 +2,13 @@
 //!
 //! Each operation is a [`step::Transition`], and all of the cycle's rules are in those.
 
+mod budget;
 mod decide;
 mod inspect;
+mod open;
 mod recent;
 mod records;
+mod replay;
 mod request;
 mod run;
 mod step;
@@ -13,14 +16,18 @@ mod submit;
 mod verdict;
 mod waiters;
 
+pub use self::budget::Headroom;
 pub use self::inspect::{ListOptions, Listing, Waiting};
 pub(crate) use self::recent::Recent;
 pub use self::records::{
     ActionState, Approval, Decision, DecisionKind, DecisionMetadata, Lease, Prerequisite, Receipt,
     ReceiptStatus, Rejection, Started, Status, Vote,
 };
-pub use self::request::{Action, ActionRequest, Actor, Money, Resource};
+pub use self::replay::{Flip, Replay};
+pub(crate) use self::request::new_id;
+pub use self::request::{Action, ActionRequest, Actor, Resource};
 pub use self::run::{Consume, Executed, Report};
 pub use self::submit::Simulation;
 pub use self::verdict::Terms;
 pub(crate) use self::waiters::Waiters;
+pub use sayso_policy::Money;

@@ -1,6 +1,6 @@
 //! What an agent asks to do, and the immutable record made of it.
 
-use sayso_policy::{Request, Subject, canonical, json};
+use sayso_policy::{Money, Request, Subject, canonical, json};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -59,16 +59,6 @@ pub struct Resource {
     pub properties: Option<json::Object>,
 }
 
-/// An amount in a currency's smallest unit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Money {
-    /// Such as cents. At most 2^53 - 1.
-    pub amount_minor: u64,
-    /// Three capital letters, such as `USD`.
-    pub currency: String,
-}
-
 /// Who takes an action. It comes from the caller's credential, never from the request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -100,6 +90,9 @@ pub struct Action {
     pub created_at: Millis,
     /// The digest of the input. No input counts as `null`.
     pub input_digest: String,
+    /// The input has passed its retention and is gone. Its digest stays, and the action cannot run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub input_expired: bool,
     /// What was asked.
     #[serde(flatten)]
     pub request: ActionRequest,
@@ -145,6 +138,12 @@ impl ActionRequest {
     #[must_use]
     pub fn idempotency_key(self, key: &str) -> Self {
         Self { idempotency_key: Some(key.into()), ..self }
+    }
+
+    /// Acts under this grant.
+    #[must_use]
+    pub fn under(self, delegation_id: &str) -> Self {
+        Self { delegation_id: Some(delegation_id.into()), ..self }
     }
 
     /// Sets the expiry.
@@ -195,25 +194,6 @@ fn details<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Valu
     Ok(details.map(|details| details.into_iter().map(|detail| detail.0).collect()))
 }
 
-impl Money {
-    /// An amount, which is checked where it is used.
-    pub fn new(amount_minor: u64, currency: &str) -> Self {
-        Self { amount_minor, currency: currency.into() }
-    }
-
-    pub(super) fn check(&self, field: &str) -> Result<()> {
-        if self.amount_minor > json::MAX_INTEGER {
-            return Err(Error::invalid(format!("`{field}.amountMinor` is beyond 2^53 - 1")));
-        }
-        if self.currency.len() != 3 || !self.currency.bytes().all(|byte| byte.is_ascii_uppercase()) {
-            return Err(Error::invalid(format!(
-                "`{field}.currency` must be three capital letters, such as `USD`"
-            )));
-        }
-        Ok(())
-    }
-}
-
 /// What an approval and a lease are bound to.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -252,6 +232,7 @@ impl Action {
             action_id,
             actor,
             created_at: now,
+            input_expired: false,
             input_digest: input_digest(request.input.as_ref())?,
             request,
         })
@@ -308,6 +289,6 @@ pub(super) fn input_digest(input: Option<&Value>) -> Result<String> {
     digest::of(input.unwrap_or(&Value::Null))
 }
 
-pub(super) fn new_id(prefix: &str) -> String {
+pub(crate) fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", Uuid::new_v4())
 }

@@ -6,6 +6,7 @@ use sayso_policy::json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::budget::Budget;
 use super::request::{input_digest, new_id};
 use super::step::{Step, Transition, Which};
 use super::{Action, Decision, Lease, Money, Receipt, ReceiptStatus, Started};
@@ -169,15 +170,33 @@ impl Step<'_> {
             let message = format!("the action was rejected: {}", rejection.reason);
             return Err(self.refuse(Error::new(Code::Rejected, message)));
         }
+        self.authority()?;
         self.lapse().map_or_else(|| self.check_binding(), |lapse| Err(self.refuse(lapse)))
     }
 
-    async fn check_allowed(&mut self) -> Result<()> {
+    /// Gives the budgets that the action is to be charged to.
+    async fn check_allowed(&mut self) -> Result<Vec<Budget>> {
         if self.decide().await? {
-            return Ok(());
+            return self.affordable().await;
         }
+        // A limit that it could never fit has its own code.
+        self.budgets(&self.authority()?)?;
+        Err(self.denied())
+    }
+
+    fn denied(&self) -> Error {
         let why = self.progress.decision.as_ref().and_then(Decision::message).unwrap_or_default();
-        Err(self.refuse(Error::new(Code::Denied, format!("the action is not allowed now: {why}"))))
+        self.refuse(Error::new(Code::Denied, format!("the action is not allowed now: {why}")))
+    }
+
+    async fn check_may_lease(&mut self) -> Result<Vec<Budget>> {
+        self.check_may_execute()?;
+        if self.progress.started.is_some() {
+            return Err(self.already_executed());
+        }
+        self.check_may_run()?;
+        self.check_no_live_lease()?;
+        self.check_allowed().await
     }
 
     pub(super) fn check_no_live_lease(&self) -> Result<()> {
@@ -194,7 +213,7 @@ impl Step<'_> {
     }
 
     /// For an action that the latest decision allows.
-    pub(super) fn issue_lease(&mut self) -> Lease {
+    pub(super) fn issue_lease(&mut self, budgets: &[Budget]) -> Lease {
         let ends = [
             self.action.request.expires_at,
             self.progress.approval.as_ref().map(|approval| approval.approved_until),
@@ -212,6 +231,7 @@ impl Step<'_> {
             maximum_uses: 1,
             consumed_at: None,
         };
+        self.reserve(budgets, lease.expires_at);
         self.record("action.lease-issued", json!({"leaseId": lease.lease_id, "expiresAt": lease.expires_at}));
         (self.changed, self.new_lease, self.progress.lease) =
             (true, Some(lease.lease_id.clone()), Some(lease.clone()));
@@ -219,7 +239,8 @@ impl Step<'_> {
     }
 
     /// For an action with a live lease, which the latest decision allows.
-    pub(super) fn mark_started(&mut self, executor: &str) {
+    pub(super) fn mark_started(&mut self, executor: &str, budgets: &[Budget]) {
+        self.hold(budgets);
         let lease_id = self.progress.lease.as_mut().map(|lease| {
             lease.consumed_at = Some(self.now);
             lease.lease_id.clone()
@@ -241,16 +262,11 @@ struct Issue;
 impl Transition for Issue {
     type Output = Lease;
     const SCOPE: Scope = Scope::Execute;
+    const GUARDS: bool = true;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<Lease> {
-        step.check_may_execute()?;
-        if step.progress.started.is_some() {
-            return Err(step.already_executed());
-        }
-        step.check_may_run()?;
-        step.check_no_live_lease()?;
-        step.check_allowed().await?;
-        Ok(step.issue_lease())
+        let budgets = step.check_may_lease().await?;
+        Ok(step.issue_lease(&budgets))
     }
 }
 
@@ -259,10 +275,12 @@ struct IssueAndSpend;
 impl Transition for IssueAndSpend {
     type Output = (Lease, Action);
     const SCOPE: Scope = Scope::Execute;
+    const GUARDS: bool = true;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<Self::Output> {
-        let (lease, caller) = (Issue.run(step).await?, step.caller);
-        step.mark_started(caller.subject().id());
+        let (budgets, caller) = (step.check_may_lease().await?, step.caller);
+        let lease = step.issue_lease(&budgets);
+        step.mark_started(caller.subject().id(), &budgets);
         Ok((lease, step.action.clone()))
     }
 }
@@ -277,6 +295,7 @@ struct Spend<'a> {
 impl Transition for Spend<'_> {
     type Output = Action;
     const SCOPE: Scope = Scope::Execute;
+    const GUARDS: bool = true;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<Action> {
         step.check_may_execute()?;
@@ -284,6 +303,7 @@ impl Transition for Spend<'_> {
         if lease.is_some_and(|lease| lease.consumed_at.is_some()) {
             return Err(step.refuse(Error::new(Code::LeaseConsumed, "the lease has already been consumed")));
         }
+        step.authority()?;
         if lease.is_none_or(|lease| lease.expires_at <= step.now) {
             return Err(step.refuse(Error::new(Code::LeaseExpired, "the lease has expired")));
         }
@@ -294,8 +314,8 @@ impl Transition for Spend<'_> {
                 "the input presented is not the input that was requested",
             ));
         }
-        step.check_allowed().await?;
-        step.mark_started(self.executor);
+        let budgets = step.check_allowed().await?;
+        step.mark_started(self.executor, &budgets);
         Ok(step.action.clone())
     }
 }
@@ -340,6 +360,7 @@ impl Transition for Complete<'_> {
             error,
             costs,
         };
+        step.settle(&receipt.costs);
         // The error is left out: it may well quote the input.
         step.record("action.completed", Receipt { error: None, ..receipt.clone() });
         (step.changed, step.progress.receipt) = (true, Some(receipt.clone()));

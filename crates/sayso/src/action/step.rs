@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use sayso_policy::Subject;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::budget::Held;
 use super::recent::Remembered;
 use super::request::input_digest;
 use super::{
@@ -17,7 +19,7 @@ use crate::caller::{Peer, Scope};
 use crate::state::State;
 use crate::state::rows::encode;
 use crate::store::{
-    ActionBase, ActionKey, ActionRow, ActionWrite, Commit, Committed, Lines, StoreError, Write,
+    ActionBase, ActionKey, ActionRow, ActionWrite, Charge, Commit, Committed, Lines, StoreError, Write,
 };
 use crate::{Caller, Code, Error, Millis, Result};
 
@@ -25,6 +27,8 @@ use crate::{Caller, Code, Error, Millis, Result};
 pub(super) trait Transition: Sync {
     type Output: Send;
     const SCOPE: Scope;
+    /// Whether a refusal is audited.
+    const GUARDS: bool = false;
 
     /// What it changed or recorded is committed even if it then refuses.
     fn run(&self, step: &mut Step<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
@@ -63,6 +67,14 @@ pub(super) struct Progress {
     pub(super) receipt: Option<Receipt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) peer: Option<Peer>,
+    /// The keys that its latest lease reserved under.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) reserved: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) held: Vec<Held>,
+    /// Its agent was killed before it ran.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) cancelled: bool,
 }
 
 pub(super) struct Step<'a> {
@@ -82,6 +94,9 @@ pub(super) struct Step<'a> {
     /// Whether `progress` must be written.
     pub(super) changed: bool,
     pub(super) new_lease: Option<String>,
+    pub(super) charges: Vec<Charge>,
+    /// An earlier attempt met a conflict, which may have been a budget.
+    pub(super) is_retry: bool,
     audit: Lines,
 }
 
@@ -89,6 +104,7 @@ impl Caller {
     pub(super) async fn step<T: Transition>(&self, on: Which<'_>, transition: &T) -> Result<T::Output> {
         let (node, org) = (&self.node, &self.org);
         let (mut _turn, mut remembered) = (None, node.recent.take(org.number, on));
+        let mut is_retry = false;
         loop {
             let from_memory = remembered.is_some();
             let mut step = match remembered.take() {
@@ -99,10 +115,16 @@ impl Caller {
                 }
                 None => self.begin(on, T::SCOPE).await?,
             };
+            step.is_retry = is_retry;
             let outcome = transition.run(&mut step).await;
             if from_memory && !step.changed {
                 // No write will test what was remembered, so the answer must come from the store.
                 continue;
+            }
+            if let Some(refusal) =
+                outcome.as_ref().err().filter(|error| T::GUARDS && error.code() != Code::Unavailable)
+            {
+                step.record("action.refused", json!({"error": refusal.code()}));
             }
             if step.audit.is_empty() {
                 return outcome;
@@ -113,7 +135,7 @@ impl Caller {
                     step.committed();
                     return outcome;
                 }
-                Committed::Conflict => {}
+                Committed::Conflict => is_retry = true,
                 Committed::Stale => {
                     // Holding changes off until this step is done, or a stream of them could starve it.
                     _turn = None;
@@ -186,6 +208,8 @@ impl<'a> Step<'a> {
             bytes: 0,
             changed,
             new_lease: None,
+            charges: Vec::new(),
+            is_retry: false,
             audit,
         }
     }
@@ -204,7 +228,21 @@ impl<'a> Step<'a> {
 
     /// Adds an audit entry to the step's commit. A step with none commits nothing.
     pub(super) fn record(&mut self, event: &str, context: impl Serialize) {
-        self.audit.push(self.now, event, self.caller.subject(), ("action", &self.action.action_id), context);
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct WithActor<'a, T> {
+            agent_id: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            user_id: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            delegation_id: Option<&'a str>,
+            #[serde(flatten)]
+            context: T,
+        }
+        let Action { action_id, actor, .. } = &self.action;
+        let (user_id, delegation_id) = (actor.user_id.as_deref(), actor.delegation_id.as_deref());
+        let context = WithActor { agent_id: &actor.agent_id, user_id, delegation_id, context };
+        self.audit.push(self.now, event, self.caller.subject(), ("action", action_id), context);
     }
 
     fn commit(&mut self) -> Result<Commit> {
@@ -229,6 +267,9 @@ impl<'a> Step<'a> {
             progress: encode(&self.progress)?,
             waits_until: self.waits_until(),
             new_lease: self.new_lease.take(),
+            is_open: self.is_open(),
+            charges: std::mem::take(&mut self.charges),
+            now: self.now,
         })
     }
 
@@ -261,7 +302,9 @@ impl<'a> Step<'a> {
         let progress = &self.progress;
         let waiting =
             progress.approval.is_none() && progress.decision.as_ref().is_some_and(|last| !last.is_allow());
-        if passed(self.action.request.expires_at) {
+        if progress.cancelled {
+            Some(Error::new(Code::ActionExpired, "the action was cancelled when its agent was killed"))
+        } else if passed(self.action.request.expires_at) || self.action.input_expired {
             Some(Error::new(Code::ActionExpired, "the action has expired"))
         } else if waiting && passed(progress.waits_until) {
             Some(Error::new(
@@ -288,6 +331,11 @@ impl<'a> Step<'a> {
             (.., Some(decision)) if decision.is_requestable() => Status::Pending,
             _ => Status::Denied,
         }
+    }
+
+    /// Whether it may still run, or has no receipt yet.
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.status(), Status::Pending | Status::Ready | Status::Running | Status::Unknown)
     }
 
     fn waits_until(&self) -> Option<Millis> {

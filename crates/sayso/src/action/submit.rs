@@ -8,7 +8,7 @@ use super::run::check_executor;
 use super::step::{Step, Transition, Which};
 use super::{Action, ActionRequest, ActionState, Actor, Decision, Status};
 use crate::caller::{Scope, forbidden};
-use crate::{Caller, Code, Error, Result};
+use crate::{Caller, Code, Error, Result, Ruling};
 
 /// What a request would come to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,9 +50,16 @@ impl Caller {
         let action = self.new_action(request)?.simulated()?;
         action.stored_form()?;
         let mut step = self.begin(Which::Requested(&action), Scope::Request).await?;
+        // No commit will test the budgets, so they are read.
+        step.is_retry = true;
         let would_execute = match (Start { action: &action, executor: "simulation" }).run(&mut step).await {
             Ok(started) => started.lease.is_some(),
             Err(error) if matches!(error.code(), Code::AlreadyExecuted | Code::LeaseOutstanding) => false,
+            Err(error) if error.code().refuses_authority() => {
+                let refusal = Ruling::refusal(error.code(), Some(&error.to_string()));
+                step.progress.decision = Some(step.decision(&refusal));
+                false
+            }
             Err(error) => return Err(error),
         };
         let ActionState { action, decision, binding_digest, .. } = step.view()?;
@@ -67,10 +74,16 @@ impl Caller {
                 self.subject()
             )));
         };
-        if request.delegation_id.is_some() {
-            return Err(Error::new(Code::UnknownDelegation, "no delegation grant has that id"));
-        }
-        Action::new(Actor { agent_id: agent.into(), ..Actor::default() }, request, self.now())
+        let chain = request
+            .delegation_id
+            .as_ref()
+            .map(|id| self.org.state().lineage(id))
+            .transpose()?
+            .unwrap_or_default();
+        let ends = chain.0.iter().map(|grant| grant.bounds.expires_at).chain(request.expires_at).min();
+        let user_id = chain.last().and_then(|grant| grant.user_id.clone());
+        let actor = Actor { agent_id: agent.into(), user_id, ..Actor::default() };
+        Action::new(actor, ActionRequest { expires_at: ends, ..request }, self.now())
     }
 }
 
@@ -78,6 +91,7 @@ impl Step<'_> {
     /// Records a new action or recognizes a repeat, and decides it unless it has already run.
     async fn submit(&mut self, asked: &Action) -> Result<()> {
         if self.stored.is_none() {
+            self.authority()?;
             // Asked first, so that a policy that fails leaves no record of an action that was not stored.
             let decision = self.decision(&self.ruling().await?);
             let (request, resource) = (&asked.request, &asked.request.resource);
@@ -97,8 +111,11 @@ impl Step<'_> {
             let message = "the idempotency key was already used for a different request";
             return Err(Error::new(Code::IdempotencyConflict, message));
         }
-        self.check_binding()?;
         if self.progress.started.is_none() {
+            self.authority()?;
+            if !self.action.input_expired {
+                self.check_binding()?;
+            }
             self.decide().await?;
         }
         Ok(())
@@ -110,6 +127,7 @@ struct Submit<'a>(&'a Action);
 impl Transition for Submit<'_> {
     type Output = ActionState;
     const SCOPE: Scope = Scope::Request;
+    const GUARDS: bool = true;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
         step.submit(self.0).await?;
@@ -126,6 +144,7 @@ struct Start<'a> {
 impl Transition for Start<'_> {
     type Output = ActionState;
     const SCOPE: Scope = Scope::Execute;
+    const GUARDS: bool = true;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
         step.caller.admit(&step.state, Scope::Request)?;
@@ -137,8 +156,9 @@ impl Transition for Start<'_> {
             return Ok(ActionState { lease: None, ..step.view()? });
         }
         step.check_no_live_lease()?;
-        step.issue_lease();
-        step.mark_started(self.executor);
+        let budgets = step.affordable().await?;
+        step.issue_lease(&budgets);
+        step.mark_started(self.executor, &budgets);
         step.view()
     }
 }

@@ -79,7 +79,7 @@ impl Step<'_> {
     async fn approver(&self) -> Result<(String, Ruling)> {
         let user = match self.caller.subject() {
             Subject::User(user) => user,
-            Subject::Agent(_) if self.is_actor() => {
+            Subject::Agent(_) if self.is_party() => {
                 return Err(Error::new(Code::SelfApproval, "an agent cannot decide on its own action"));
             }
             Subject::Agent(_) => return Err(forbidden("approvers are users, never agents")),
@@ -238,6 +238,7 @@ impl Transition for Reject<'_> {
         };
         // The reason is left out: a person may well quote the input in it.
         step.record("action.rejected", json!({"rejectionId": rejection.rejection_id}));
+        step.release();
         step.progress.rejection = Some(rejection.clone());
         step.progress.decision = Some(step.decision(&step.ruling().await?));
         step.changed = true;

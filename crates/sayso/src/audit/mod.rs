@@ -3,22 +3,20 @@
 //! An entry about a change of state is in that change's commit. An entry about an evaluation goes
 //! through the [`queue`].
 
+mod block;
 mod queue;
 mod read;
 mod sink;
 
-use std::fmt;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 use sayso_policy::{Subject, json};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
+pub use self::block::{Block, Link};
 pub(crate) use self::queue::Queue;
 pub use self::read::{AuditFilter, AuditPage};
 pub use self::sink::EventSink;
 pub(crate) use self::sink::follow;
 use crate::Millis;
-use crate::store::StoreError;
 
 /// One entry of the audit log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +46,8 @@ pub struct AuditEntry {
 pub struct Lines {
     text: Vec<u8>,
     count: i64,
+    marks: Vec<u8>,
+    newest: Millis,
 }
 
 impl Lines {
@@ -65,6 +65,8 @@ impl Lines {
             &(at, event, actor.kind(), actor.id(), target.0, target.1, context),
         ) {
             Ok(()) => {
+                self.marks.extend(block::mark(self.text.get(start..).unwrap_or_default()));
+                self.newest = self.newest.max(at);
                 self.text.push(b'\n');
                 self.count += 1;
             }
@@ -81,6 +83,8 @@ impl Lines {
             *self = more;
         } else {
             self.text.extend_from_slice(&more.text);
+            self.marks.extend_from_slice(&more.marks);
+            self.newest = self.newest.max(more.newest);
             self.count += more.count;
         }
     }
@@ -93,64 +97,5 @@ impl Lines {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.count == 0
-    }
-
-    /// The body of a [`Block`] with these entries.
-    pub fn pack(&self) -> Vec<u8> {
-        lz4_flex::block::compress_prepend_size(&self.text)
-    }
-}
-
-/// Entries that were committed together, as a store keeps them.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Block {
-    /// The id of its last entry.
-    pub last: i64,
-    /// How many entries it has.
-    pub count: i64,
-    /// What [`Lines::pack`] gave.
-    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
-    pub body: Vec<u8>,
-}
-
-fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
-}
-
-fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
-}
-
-impl fmt::Debug for Block {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "audit entries {} to {}", self.first(), self.last)
-    }
-}
-
-impl Block {
-    fn first(&self) -> i64 {
-        self.last - self.count + 1
-    }
-
-    /// Oldest first.
-    fn entries(&self) -> Result<Vec<AuditEntry>, StoreError> {
-        let damaged = |error: &dyn fmt::Display| StoreError::Failed(format!("{self:?} are damaged: {error}"));
-        let text = lz4_flex::block::decompress_size_prepended(&self.body).map_err(|error| damaged(&error))?;
-        let lines = (self.first()..).zip(serde_json::Deserializer::from_slice(&text).into_iter());
-        let entries = lines.map(|(id, line)| {
-            let (created_at, event_type, actor_type, actor_id, target_type, target_id, context) =
-                line.map_err(|error| damaged(&error))?;
-            Ok(AuditEntry {
-                id,
-                created_at,
-                event_type,
-                actor_type,
-                actor_id,
-                target_type,
-                target_id,
-                context,
-            })
-        });
-        entries.collect()
     }
 }

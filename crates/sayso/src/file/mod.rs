@@ -119,12 +119,9 @@ impl Loader {
     fn policy(&mut self, policy: &Text) -> Option<(Document, Vec<Test>)> {
         let written = yaml::parse::<Option<Written>>(policy).map_err(|problem| self.problems.push(problem));
         let mut written = written.ok()?.unwrap_or_default();
-        for (key, _) in [("limits", written.limits), ("servers", written.servers)]
-            .into_iter()
-            .filter(|(_, present)| *present)
-        {
-            let problem = Problem::new(format!("`{key}` is not enforced by this version of sayso"));
-            self.problems.push(problem.help("remove it, so that nobody relies on it").within(key));
+        if written.servers {
+            let problem = Problem::new("`servers` is not enforced by this version of sayso");
+            self.problems.push(problem.help("remove it, so that nobody relies on it").within("servers"));
         }
         self.problems.extend(written.org.take_if(|org| org.is_empty()).map(|_| no_value("org")));
         let model = self.model(policy, written.model.as_deref(), written.model_file.as_deref());
@@ -133,8 +130,19 @@ impl Loader {
         let places =
             self.tuple_files(policy, &[], &mut written.tuples, &written.tuple_file, &written.tuple_files);
 
-        let Written { org, tuples, agents, users, roles, resources, policies, settings, mut tests, .. } =
-            written;
+        let Written {
+            org,
+            tuples,
+            agents,
+            users,
+            roles,
+            resources,
+            policies,
+            limits,
+            settings,
+            mut tests,
+            ..
+        } = written;
         let paths: Vec<_> = (0..policies.len()).map(|at| vec!["policies".into(), at.to_string()]).collect();
         let lines = policies
             .iter()
@@ -151,6 +159,7 @@ impl Loader {
             roles,
             resources,
             policies,
+            limits,
             settings,
             origin,
         };

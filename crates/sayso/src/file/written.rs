@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sayso_policy::{Agent, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json};
+use sayso_policy::{
+    Agent, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json,
+};
 use schemars::JsonSchema;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -59,9 +61,9 @@ pub(super) struct Written {
     /// Run by `sayso test`.
     #[serde(deserialize_with = "or_empty")]
     pub(super) tests: Vec<Test>,
-    #[serde(deserialize_with = "is_present")]
-    #[schemars(skip)]
-    pub(super) limits: bool,
+    /// Rolling limits on what actions may spend, and on how many there may be.
+    #[serde(deserialize_with = "or_empty")]
+    pub(super) limits: Vec<Limit>,
     #[serde(deserialize_with = "is_present")]
     #[schemars(skip)]
     pub(super) servers: bool,

@@ -11,9 +11,10 @@ use tokio::sync::RwLock;
 
 pub(crate) use self::freshness::{Freshness, Moment};
 use self::rows::Stored;
-use crate::Result;
+use crate::key::Seed;
 use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
 use crate::token::{StoredToken, TokenDigest};
+use crate::{Grant, Result};
 
 /// Facts read from the store at a time.
 const SCAN: usize = 8192;
@@ -39,9 +40,13 @@ pub(crate) struct State {
     pub(crate) tokens: Tokens,
     /// The digests of the policy files that have been in force, ending with the present one.
     pub(crate) versions: Arc<[String]>,
+    pub(crate) grants: Grants,
+    pub(crate) key: Option<Seed>,
     /// Until when it may be answered from, on a store that other nodes write to.
     pub(crate) freshness: Freshness,
 }
+
+pub(crate) type Grants = imbl::HashMap<String, Arc<Grant>>;
 
 pub(crate) type Tokens = imbl::GenericHashMap<
     TokenDigest,
@@ -56,9 +61,10 @@ impl State {
         let org = organization.number;
         loop {
             let (start, _) = store.changes(org, Revision::MAX).await?;
-            let (editor, (tokens, versions)) =
+            let (editor, (tokens, versions, grants, key)) =
                 (Snapshot::new(organization.clone()).edit(), Default::default());
-            let (mut draft, mut scan) = (Draft { editor, tokens, versions }, Scan::new(store, org));
+            let (mut draft, mut scan) =
+                (Draft { editor, tokens, versions, grants, key }, Scan::new(store, org));
             while let Some(rows) = scan.next().await? {
                 draft =
                     blocking(move || rows.iter().try_for_each(|row| draft.put(row)).map(|()| draft)).await?;
@@ -94,6 +100,8 @@ impl State {
             editor: self.snapshot.edit(),
             tokens: self.tokens.clone(),
             versions: Arc::clone(&self.versions),
+            grants: self.grants.clone(),
+            key: self.key,
         }
     }
 }
@@ -121,6 +129,8 @@ struct Draft {
     editor: Editor,
     tokens: Tokens,
     versions: Arc<[String]>,
+    grants: Grants,
+    key: Option<Seed>,
 }
 
 impl Draft {
@@ -129,6 +139,8 @@ impl Draft {
             Stored::Fact(fact) => self.editor.put(fact).map_err(|problem| row.damaged(problem))?,
             Stored::Token(token) => _ = self.tokens.insert(token.digest, Arc::new(token)),
             Stored::Versions(versions) => self.versions = versions,
+            Stored::Grant(grant) => _ = self.grants.insert(grant.delegation_id.clone(), grant),
+            Stored::Key(key) => self.key = Some(key),
         }
         Ok(())
     }
@@ -141,6 +153,8 @@ impl Draft {
                     Stored::Fact(fact) => self.editor.remove(&fact),
                     Stored::Token(token) => _ = self.tokens.remove(&token.digest),
                     Stored::Versions(_) => self.versions = Arc::default(),
+                    Stored::Grant(grant) => _ = self.grants.remove(&grant.delegation_id),
+                    Stored::Key(_) => self.key = None,
                 },
             }
         }
@@ -158,8 +172,16 @@ impl Draft {
     }
 
     fn finish(self, head: Head) -> State {
-        let Self { editor, tokens, versions } = self;
-        State { head, snapshot: editor.finish(), tokens, versions, freshness: Freshness::default() }
+        let Self { editor, tokens, versions, grants, key } = self;
+        State {
+            head,
+            snapshot: editor.finish(),
+            tokens,
+            versions,
+            grants,
+            key,
+            freshness: Freshness::default(),
+        }
     }
 }
 

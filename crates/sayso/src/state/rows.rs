@@ -6,6 +6,8 @@ use sayso_policy::{Fact, Model, ObjectRef, Tuple, canonical};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Grant;
+use crate::key::Seed;
 use crate::store::{FactRow, StoreError};
 use crate::token::StoredToken;
 
@@ -18,6 +20,8 @@ pub(crate) enum Stored {
     Fact(Fact),
     Token(StoredToken),
     Versions(Arc<[String]>),
+    Grant(Arc<Grant>),
+    Key(Seed),
 }
 
 impl FactRow {
@@ -33,6 +37,10 @@ impl FactRow {
                 let name =
                     ObjectRef::new(&canonical(&resource.kind), &resource.id).map_err(StoreError::failed)?;
                 (format!("resource {name}"), encode(resource)?)
+            }
+            Fact::Limit(limit) => (format!("limit {}", limit.name), encode(limit)?),
+            Fact::Kill(switch) => {
+                (format!("kill {}", switch.agent_id.as_deref().unwrap_or_default()), encode(switch)?)
             }
             Fact::Settings(settings) => ("settings".into(), encode(settings)?),
             Fact::Origin(origin) => (ORIGIN.into(), encode(origin)?),
@@ -53,6 +61,14 @@ impl FactRow {
         Ok(Self { key: VERSIONS.into(), body: encode(&versions)?, from_file: false })
     }
 
+    pub(crate) fn of_grant(grant: &Grant) -> Result<Self, StoreError> {
+        Ok(Self { key: format!("grant {}", grant.delegation_id), body: encode(grant)?, from_file: false })
+    }
+
+    pub(crate) fn of_key(key: Seed) -> Self {
+        Self { key: "key".into(), body: hex::encode(key), from_file: false }
+    }
+
     pub(crate) fn read(&self) -> Result<Stored, StoreError> {
         let (kind, name) = self.key.split_once(' ').unwrap_or((&self.key, ""));
         Ok(Stored::Fact(match kind {
@@ -70,6 +86,14 @@ impl FactRow {
             "role" => Fact::Role(self.decode()?),
             "policy" => Fact::Policy(self.decode()?),
             "resource" => Fact::Resource(self.decode()?),
+            "limit" => Fact::Limit(self.decode()?),
+            "kill" => Fact::Kill(self.decode()?),
+            "grant" => return self.decode().map(Stored::Grant),
+            "key" => {
+                return hex::FromHex::from_hex(&self.body)
+                    .map(Stored::Key)
+                    .map_err(|_| self.damaged("it is not a key"));
+            }
             "settings" => Fact::Settings(self.decode()?),
             ORIGIN => Fact::Origin(self.decode()?),
             "token" => return self.decode().map(Stored::Token),

@@ -6,6 +6,7 @@
 //! store is free to put many commits in one transaction.
 
 mod cluster;
+mod ledger;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod sqlite;
@@ -16,11 +17,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 pub use self::cluster::{Cluster, Notice, Peer};
+pub use self::ledger::{Charge, Usage};
 #[cfg(feature = "postgres")]
 pub use self::postgres::Postgres;
 pub use self::sqlite::Sqlite;
 use crate::Millis;
-pub use crate::audit::{Block, Lines};
+pub use crate::audit::{Block, Lines, Link};
 
 /// Durable state. Every method but those about organizations is confined to the organization `org`.
 #[async_trait]
@@ -53,11 +55,23 @@ pub trait Store: Send + Sync + 'static {
     /// How many actions of all organizations wait for a person at this time.
     async fn count_waiting(&self, now: Millis) -> Result<i64, StoreError>;
 
+    /// What counts under each key at this time, in the order of the keys.
+    async fn usage(
+        &self,
+        org: i64,
+        keys: Vec<String>,
+        action: &str,
+        now: Millis,
+    ) -> Result<Vec<Usage>, StoreError>;
+
     /// Up to `limit` blocks of the audit log.
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError>;
 
     /// Applies all of `commit` or none. [`Committed::Done`] means that it is durable.
     async fn commit(&self, commit: Commit) -> Result<Committed, StoreError>;
+
+    /// Deletes what has passed its retention.
+    async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError>;
 
     /// Sends everything but the change log, as it was at one moment, organizations first.
     async fn dump(&self, rows: mpsc::Sender<Row>) -> Result<(), StoreError>;
@@ -128,7 +142,9 @@ pub struct ActionRow {
     pub version: i64,
     /// While it waits for a person, the time when it stops waiting.
     pub waits_until: Option<Millis>,
-    /// JSON that never changes.
+    /// Whether it could still run, or lacked its receipt, when it was last written.
+    pub is_open: bool,
+    /// JSON that never changes, but for losing its input at the end of its retention.
     pub action: String,
     /// JSON that each step replaces.
     pub progress: String,
@@ -153,6 +169,15 @@ pub enum ActionQuery {
         /// Only this agent's.
         agent: Option<String>,
     },
+    /// As [`ActionQuery::Before`], of those that were last written as open.
+    Open {
+        /// Only those with a lower sequence.
+        sequence: i64,
+        /// Only this agent's.
+        agent: Option<String>,
+    },
+    /// Oldest first, from past this sequence.
+    After(i64),
     /// Those that wait for a person, in the order of this pair and past it.
     Waiting {
         /// When the wait ends.
@@ -198,6 +223,28 @@ pub enum Write {
     },
     /// Creates an action or moves it on.
     Action(ActionWrite),
+    /// Uses up a nonce. It is a conflict if this one has been used.
+    Nonce {
+        /// The nonce's digest.
+        digest: String,
+        /// When it may be forgotten.
+        expires_at: Millis,
+    },
+}
+
+/// What to delete.
+#[derive(Clone, Debug)]
+pub enum Purge {
+    /// The audit blocks that end at or before this entry. The newest block always stays.
+    Audit(i64),
+    /// The nonces and the charges whose time is at or before this.
+    Expired(Millis),
+    /// The charges under these keys.
+    Charges(Vec<String>),
+    /// Inputs: each action's id, with the JSON to keep in place of its own.
+    Inputs(Vec<(String, String)>),
+    /// The actions with these ids, and their leases.
+    Actions(Vec<String>),
 }
 
 /// One step of an action.
@@ -213,6 +260,12 @@ pub struct ActionWrite {
     pub waits_until: Option<Millis>,
     /// A lease id by which the action is now found too.
     pub new_lease: Option<String>,
+    /// The new [`ActionRow::is_open`].
+    pub is_open: bool,
+    /// At most one for each key.
+    pub charges: Vec<Charge>,
+    /// The time, which says which earlier charges have run out.
+    pub now: Millis,
     /// Whether callers on other nodes may be waiting for this step.
     pub awaited: bool,
 }
@@ -241,6 +294,8 @@ pub enum Row {
     Action { org: i64, id: String, agent: String, row: ActionRow },
     Lease { org: i64, id: String, action: String },
     Audit { org: i64, block: Block },
+    Nonce { org: i64, digest: String, expires_at: Millis },
+    Charge { org: i64, key: String, action: String, amount: i64, frees_at: Millis },
 }
 
 /// What became of a commit.
@@ -251,7 +306,7 @@ pub enum Committed {
     Done,
     /// The organization is at another revision. Nothing was written.
     Stale,
-    /// Another step reached the action first. Nothing was written.
+    /// Another step reached the action first, a charge may not fit, or the nonce is used. Nothing was written.
     Conflict,
 }
 

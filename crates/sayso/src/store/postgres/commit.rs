@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::database::{Database, PATIENCE, Params};
-use super::key;
+use super::{charge_id, key};
 use crate::store::{ActionBase, ActionWrite, Change, Committed, Head, LOGGED_REVISIONS, Lines, StoreError};
 
 /// The most steps in one statement.
@@ -104,6 +104,11 @@ async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Ve
     let writes = || group.iter().filter_map(|step| step.write.as_ref());
     let version =
         |write: &ActionWrite| if let ActionBase::Version(version) = write.base { version } else { 0 };
+    let charges = || {
+        (1i64..)
+            .zip(writes())
+            .flat_map(|(place, write)| write.charges.iter().map(move |charge| (place, write, charge)))
+    };
     let params: Params<'_> = &[
         &org,
         &group.first().and_then(|step| step.assumes).map(|head| head.stamp),
@@ -119,9 +124,18 @@ async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Ve
             .map(|write| write.new_lease.as_ref().map_or(String::new(), |id| key(org, id)))
             .collect::<Vec<_>>(),
         &writes().filter(|write| write.awaited).map(|write| key(org, &write.id)).collect::<Vec<_>>(),
+        &writes().map(|write| write.is_open).collect::<Vec<_>>(),
+        // The latest, so that no step finds counted what it has read as run out.
+        &writes().map(|write| write.now).max(),
+        &charges().map(|(place, ..)| place).collect::<Vec<_>>(),
+        &charges().map(|(_, write, charge)| charge_id(org, &write.id, &charge.key)).collect::<Vec<_>>(),
+        &charges().map(|(.., charge)| key(org, &charge.key)).collect::<Vec<_>>(),
+        &charges().map(|(.., charge)| charge.amount).collect::<Vec<_>>(),
+        &charges().map(|(.., charge)| charge.frees_at).collect::<Vec<_>>(),
+        &charges().map(|(.., charge)| charge.cap).collect::<Vec<_>>(),
     ];
     let rows = database
-        .query("SELECT {schema}.commit_steps($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", params)
+        .query("SELECT {schema}.commit_steps($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)", params)
         .await?;
     Ok(super::only(&rows)?.try_get(0)?)
 }

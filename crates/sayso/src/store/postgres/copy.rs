@@ -9,13 +9,13 @@ use tokio_postgres::types::Type;
 
 use super::commit::CHUNK_PATIENCE;
 use super::database::{Database, PATIENCE, Params};
-use super::{action, block, fact, key, only, organization, split_key};
+use super::{action, block, charge_id, fact, key, only, organization, split_key};
 use crate::store::{Row, StoreError};
 
 type Read = fn(&tokio_postgres::Row) -> Result<Row, tokio_postgres::Error>;
 
 /// Each query, with how many of its rows to hold at once.
-const TABLES: [(&str, usize, Read); 5] = [
+const TABLES: [(&str, usize, Read); 7] = [
     ("SELECT number, slug, revision, stamp FROM {schema}.organizations ORDER BY number", 1000, |row| {
         let (organization, head) = organization(row)?;
         Ok(Row::Organization { number: organization.number, slug: organization.slug.to_string(), head })
@@ -24,11 +24,11 @@ const TABLES: [(&str, usize, Read); 5] = [
         Ok(Row::Fact { fact: fact(row)?, org: row.try_get(3)? })
     }),
     (
-        "SELECT sequence, version, waits_until, action, progress, key, agent FROM {schema}.actions",
+        "SELECT sequence, version, waits_until, action, progress, is_open, key, agent FROM {schema}.actions",
         100,
         |row| {
-            let (org, id) = split_key(row.try_get(5)?).unwrap_or_default();
-            Ok(Row::Action { org, id: id.into(), agent: row.try_get(6)?, row: action(row)? })
+            let (org, id) = split_key(row.try_get(6)?).unwrap_or_default();
+            Ok(Row::Action { org, id: id.into(), agent: row.try_get(7)?, row: action(row)? })
         },
     ),
     ("SELECT key, action FROM {schema}.leases", 10_000, |row| {
@@ -36,8 +36,22 @@ const TABLES: [(&str, usize, Read); 5] = [
             split_key(row.try_get(0)?).zip(split_key(row.try_get(1)?)).unwrap_or_default();
         Ok(Row::Lease { org, id: id.into(), action: action.into() })
     }),
-    ("SELECT last, count, body, org FROM {schema}.audit", 100, |row| {
-        Ok(Row::Audit { block: block(row)?, org: row.try_get(3)? })
+    ("SELECT last, count, body, previous, link, org FROM {schema}.audit", 100, |row| {
+        Ok(Row::Audit { block: block(row)?, org: row.try_get(5)? })
+    }),
+    ("SELECT org, digest, expires_at FROM {schema}.nonces", 10_000, |row| {
+        Ok(Row::Nonce { org: row.try_get(0)?, digest: row.try_get(1)?, expires_at: row.try_get(2)? })
+    }),
+    ("SELECT id, amount, frees_at FROM {schema}.charges", 10_000, |row| {
+        let (org, id) = split_key(row.try_get(0)?).unwrap_or_default();
+        let (action, key) = id.split_once(' ').unwrap_or_default();
+        Ok(Row::Charge {
+            org,
+            key: key.into(),
+            action: action.into(),
+            amount: row.try_get(1)?,
+            frees_at: row.try_get(2)?,
+        })
     }),
 ];
 
@@ -95,9 +109,16 @@ pub(super) async fn fill(
                     &row.waits_until,
                     &row.action,
                     &row.progress,
+                    &row.is_open,
                 ],
                 Row::Lease { org, id, action } => &[&key(*org, id), &key(*org, action)],
-                Row::Audit { org, block } => &[org, &block.last, &block.count, &block.body],
+                Row::Audit { org, block } => {
+                    &[org, &block.last, &block.count, &block.body, &block.previous, &block.link]
+                }
+                Row::Nonce { org, digest, expires_at } => &[org, digest, expires_at],
+                Row::Charge { org, key: total, action, amount, frees_at } => {
+                    &[&charge_id(*org, action, total), &key(*org, total), amount, frees_at]
+                }
             };
             writer.as_mut().write(values).await?;
             next = rows.recv().await.ok_or_else(StoreError::cut_short)?;
@@ -111,7 +132,11 @@ pub(super) async fn fill(
 
 /// Makes the counters go on from the rows that were copied in.
 const COUNT_ON: &str = "
-    UPDATE {schema}.organizations SET audited = (SELECT coalesce(max(last), 0) FROM {schema}.audit WHERE org = number);
+    UPDATE {schema}.organizations
+    SET (audited, link) = (SELECT last, a.link FROM {schema}.audit a WHERE org = number ORDER BY last DESC LIMIT 1)
+    WHERE EXISTS (SELECT FROM {schema}.audit WHERE org = number);
+    INSERT INTO {schema}.totals (key, org, total)
+    SELECT key, split_part(key, ' ', 1)::bigint, sum(amount) FROM {schema}.charges GROUP BY key;
     SELECT setval(pg_get_serial_sequence('{schema}.organizations', 'number'), max(number)) FROM {schema}.organizations;
     SELECT setval(pg_get_serial_sequence('{schema}.actions', 'sequence'), max(sequence)) FROM {schema}.actions;
     COMMIT";
@@ -125,10 +150,15 @@ fn table(row: &Row) -> (&'static str, &'static [Type]) {
         }
         Row::Fact { .. } => ("facts (org, key, body, from_file)", &[NUMBER, TEXT, TEXT, Type::BOOL]),
         Row::Action { .. } => (
-            "actions (key, org, agent, sequence, version, waits_until, action, progress)",
-            &[TEXT, NUMBER, TEXT, NUMBER, NUMBER, NUMBER, TEXT, TEXT],
+            "actions (key, org, agent, sequence, version, waits_until, action, progress, is_open)",
+            &[TEXT, NUMBER, TEXT, NUMBER, NUMBER, NUMBER, TEXT, TEXT, Type::BOOL],
         ),
         Row::Lease { .. } => ("leases (key, action)", &[TEXT, TEXT]),
-        Row::Audit { .. } => ("audit (org, last, count, body)", &[NUMBER, NUMBER, NUMBER, Type::BYTEA]),
+        Row::Audit { .. } => (
+            "audit (org, last, count, body, previous, link)",
+            &[NUMBER, NUMBER, NUMBER, Type::BYTEA, Type::BYTEA, Type::BYTEA],
+        ),
+        Row::Nonce { .. } => ("nonces (org, digest, expires_at)", &[NUMBER, TEXT, NUMBER]),
+        Row::Charge { .. } => ("charges (id, key, amount, frees_at)", &[TEXT, TEXT, NUMBER, NUMBER]),
     }
 }

@@ -21,7 +21,7 @@ use self::database::{Database, Params};
 use self::nodes::Notices;
 use super::{
     ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, FactRow, Head,
-    LogEntry, Revision, Row, Store, StoreError, Write,
+    LogEntry, Purge, Revision, Row, Store, StoreError, Usage, Write,
 };
 use crate::Millis;
 
@@ -115,7 +115,7 @@ impl Postgres {
 
     async fn actions_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
         let sql = format!(
-            "SELECT sequence, version, waits_until, action, progress FROM {{schema}}.actions WHERE {condition}"
+            "SELECT sequence, version, waits_until, action, progress, is_open FROM {{schema}}.actions WHERE {condition}"
         );
         self.rows(&sql, params, action).await
     }
@@ -123,6 +123,10 @@ impl Postgres {
 
 fn key(org: i64, id: &str) -> String {
     format!("{org} {id}")
+}
+
+fn charge_id(org: i64, action: &str, total: &str) -> String {
+    format!("{org} {action} {total}")
 }
 
 fn split_key(key: &str) -> Option<(i64, &str)> {
@@ -146,11 +150,24 @@ fn fact(row: &tokio_postgres::Row) -> Read<FactRow> {
 
 fn action(row: &tokio_postgres::Row) -> Read<ActionRow> {
     let (sequence, version, waits_until) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
-    Ok(ActionRow { sequence, version, waits_until, action: row.try_get(3)?, progress: row.try_get(4)? })
+    Ok(ActionRow {
+        sequence,
+        version,
+        waits_until,
+        action: row.try_get(3)?,
+        progress: row.try_get(4)?,
+        is_open: row.try_get(5)?,
+    })
 }
 
 fn block(row: &tokio_postgres::Row) -> Read<Block> {
-    Ok(Block { last: row.try_get(0)?, count: row.try_get(1)?, body: row.try_get(2)? })
+    Ok(Block {
+        last: row.try_get(0)?,
+        count: row.try_get(1)?,
+        body: row.try_get(2)?,
+        previous: row.try_get(3)?,
+        link: row.try_get(4)?,
+    })
 }
 
 #[async_trait]
@@ -238,6 +255,17 @@ impl Store for Postgres {
                 let condition = "org = $1 AND agent = $2 AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
                 self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
+            ActionQuery::Open { sequence, agent } => {
+                let condition = "org = $1 AND is_open AND sequence < $3 AND coalesce(agent = $2, true) ORDER BY sequence DESC LIMIT $4";
+                self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
+            }
+            ActionQuery::After(sequence) => {
+                self.actions_where(
+                    "org = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
+                    &[&org, &sequence, &limit],
+                )
+                .await
+            }
             ActionQuery::Waiting { until, sequence } => {
                 let condition = "org = $1 AND waits_until IS NOT NULL AND (waits_until, sequence) > ($2, $3)
                                  ORDER BY waits_until, sequence LIMIT $4";
@@ -254,13 +282,67 @@ impl Store for Postgres {
         Ok(only(&rows)?.try_get(0)?)
     }
 
+    async fn usage(
+        &self,
+        org: i64,
+        keys: Vec<String>,
+        action: &str,
+        now: Millis,
+    ) -> Result<Vec<Usage>, StoreError> {
+        let sql = "SELECT (coalesce((SELECT total FROM {schema}.totals t WHERE t.key = s.key), 0)
+                        - (SELECT coalesce(sum(amount), 0) FROM {schema}.charges c WHERE c.key = s.key AND frees_at <= $3))::bigint,
+                       coalesce((SELECT amount FROM {schema}.charges c WHERE c.id = s.id AND frees_at > $3), 0),
+                       (SELECT frees_at FROM {schema}.charges c WHERE c.key = s.key AND frees_at > $3 AND c.id <> s.id
+                        ORDER BY frees_at LIMIT 1)
+                   FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS s (key, id, place) ORDER BY place";
+        let (totals, ids): (Vec<_>, Vec<_>) =
+            keys.iter().map(|total| (key(org, total), charge_id(org, action, total))).unzip();
+        self.rows(sql, &[&totals, &ids, &now], |row| {
+            let (total, own): (i64, i64) = (row.try_get(0)?, row.try_get(1)?);
+            Ok(Usage { used: total - own, own, next_free: row.try_get(2)? })
+        })
+        .await
+    }
+
+    async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
+        let keys = |ids: &[String]| ids.iter().map(|id| key(org, id)).collect::<Vec<_>>();
+        let purged = match purge {
+            Purge::Audit(last) => {
+                let sql = "DELETE FROM {schema}.audit WHERE org = $1 AND last <= $2
+                           AND last < (SELECT max(last) FROM {schema}.audit WHERE org = $1)";
+                self.database.query(sql, &[&org, &last]).await
+            }
+            Purge::Expired(now) => {
+                self.database.query("SELECT {schema}.purge_expired($1, $2)", &[&org, &now]).await
+            }
+            Purge::Charges(totals) => {
+                let sql = "WITH gone AS (DELETE FROM {schema}.charges WHERE key = ANY ($1))
+                           DELETE FROM {schema}.totals WHERE key = ANY ($1)";
+                self.database.query(sql, &[&keys(&totals)]).await
+            }
+            Purge::Inputs(actions) => {
+                let (ids, bodies): (Vec<_>, Vec<_>) = actions.into_iter().unzip();
+                let sql = "UPDATE {schema}.actions a SET action = s.body
+                           FROM unnest($1::text[], $2::text[]) AS s (key, body) WHERE a.key = s.key";
+                self.database.query(sql, &[&keys(&ids), &bodies]).await
+            }
+            Purge::Actions(ids) => {
+                let sql = "WITH gone AS (DELETE FROM {schema}.leases WHERE action = ANY ($1))
+                           DELETE FROM {schema}.actions WHERE key = ANY ($1)";
+                self.database.query(sql, &[&keys(&ids)]).await
+            }
+        };
+        purged.map(drop)
+    }
+
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
         let (range, id) = match query {
             AuditQuery::Before(id) => ("last < $2 ORDER BY last DESC", id),
             AuditQuery::After(id) => ("last > $2 ORDER BY last", id),
         };
-        let sql =
-            format!("SELECT last, count, body FROM {{schema}}.audit WHERE org = $1 AND {range} LIMIT $3");
+        let sql = format!(
+            "SELECT last, count, body, previous, link FROM {{schema}}.audit WHERE org = $1 AND {range} LIMIT $3"
+        );
         self.rows(&sql, &[&org, &id, &(limit as i64)], block).await
     }
 
@@ -268,6 +350,24 @@ impl Store for Postgres {
         let write = match write {
             Some(Write::Facts { stamp, changes, log }) => {
                 return Facts { org, assumes, stamp, changes, log, audit }.commit(&self.database).await;
+            }
+            Some(Write::Nonce { digest, expires_at }) => {
+                let params: Params<'_> = &[
+                    &org,
+                    &assumes.map(|head| head.stamp),
+                    &audit.count(),
+                    &audit.pack(),
+                    &digest,
+                    &expires_at,
+                ];
+                let rows = self
+                    .database
+                    .query("SELECT {schema}.commit_nonce($1, $2, $3, $4, $5, $6)", params)
+                    .await?;
+                let is_new: Option<bool> = only(&rows)?.try_get(0)?;
+                return Ok(is_new.map_or(Committed::Stale, |is_new| {
+                    if is_new { Committed::Done } else { Committed::Conflict }
+                }));
             }
             Some(Write::Action(write)) => Some(write),
             None => None,

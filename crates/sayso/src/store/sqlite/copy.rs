@@ -3,32 +3,39 @@
 use rusqlite::{Connection, params};
 use tokio::sync::mpsc;
 
-use super::write::{execute, put_fact, put_lease};
-use super::{block, fact, organizations};
+use super::write::{execute, put_block, put_fact, put_lease, put_nonce};
+use super::{block, fact, ledger, organizations};
 use crate::store::{ActionRow, Row, StoreError};
 
 type Read = fn(&rusqlite::Row<'_>) -> rusqlite::Result<Row>;
 
-const TABLES: [(&str, Read); 4] = [
+const TABLES: [(&str, Read); 6] = [
     ("SELECT key, body, from_file, org FROM facts", |row| {
         Ok(Row::Fact { fact: fact(row)?, org: row.get(3)? })
     }),
     (
-        "SELECT sequence, version, waits_until, action, progress, a.org, id, agent FROM actions a JOIN progress USING (sequence)",
+        "SELECT sequence, version, waits_until, action, progress, is_open, a.org, id, agent FROM actions a JOIN progress USING (sequence)",
         |row| {
             Ok(Row::Action {
                 row: super::action(row)?,
-                org: row.get(5)?,
-                id: row.get(6)?,
-                agent: row.get(7)?,
+                org: row.get(6)?,
+                id: row.get(7)?,
+                agent: row.get(8)?,
             })
         },
     ),
     ("SELECT l.org, l.id, a.id FROM leases l JOIN actions a USING (sequence)", |row| {
         Ok(Row::Lease { org: row.get(0)?, id: row.get(1)?, action: row.get(2)? })
     }),
-    ("SELECT last, count, body, org FROM audit", |row| {
-        Ok(Row::Audit { block: block(row)?, org: row.get(3)? })
+    ("SELECT last, count, body, previous, link, org FROM audit", |row| {
+        Ok(Row::Audit { block: block(row)?, org: row.get(5)? })
+    }),
+    ("SELECT org, digest, expires_at FROM nonces", |row| {
+        Ok(Row::Nonce { org: row.get(0)?, digest: row.get(1)?, expires_at: row.get(2)? })
+    }),
+    ("SELECT org, key, action, amount, frees_at FROM charges", |row| {
+        let (org, key, action, amount, frees_at) = row.try_into()?;
+        Ok(Row::Charge { org, key, action, amount, frees_at })
     }),
 ];
 
@@ -66,18 +73,19 @@ fn insert(connection: &Connection, row: Row) -> rusqlite::Result<()> {
             org,
             id,
             agent,
-            row: ActionRow { sequence, version, waits_until, action, progress },
+            row: ActionRow { sequence, version, waits_until, is_open, action, progress },
         } => {
             let sql = "INSERT INTO actions (sequence, org, id, agent, action) VALUES (?, ?, ?, ?, ?)";
             execute(connection, sql, params![sequence, org, id, agent, action])?;
-            let sql =
-                "INSERT INTO progress (sequence, org, version, waits_until, progress) VALUES (?, ?, ?, ?, ?)";
-            execute(connection, sql, params![sequence, org, version, waits_until, progress]).map(drop)
+            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open) VALUES (?, ?, ?, ?, ?, ?)";
+            execute(connection, sql, params![sequence, org, version, waits_until, progress, is_open])
+                .map(drop)
         }
         Row::Lease { org, id, action } => put_lease(connection, org, &id, &action),
-        Row::Audit { org, block } => {
-            let sql = "INSERT INTO audit (org, last, count, body) VALUES (?, ?, ?, ?)";
-            execute(connection, sql, params![org, block.last, block.count, block.body]).map(drop)
+        Row::Audit { org, block } => put_block(connection, org, &block),
+        Row::Nonce { org, digest, expires_at } => put_nonce(connection, org, &digest, expires_at).map(drop),
+        Row::Charge { org, key, action, amount, frees_at } => {
+            ledger::put(connection, org, &key, &action, amount, frees_at)
         }
     }
 }

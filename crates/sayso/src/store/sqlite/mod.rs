@@ -4,6 +4,7 @@
 //! first the reads, then all the commits in one transaction.
 
 mod copy;
+mod ledger;
 mod open;
 mod write;
 
@@ -18,8 +19,8 @@ use sayso_policy::Organization;
 use tokio::sync::oneshot;
 
 use super::{
-    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Head, LogEntry,
-    Revision, Store, StoreError,
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Head, LogEntry, Purge,
+    Revision, Store, StoreError, Usage,
 };
 use crate::Millis;
 
@@ -159,18 +160,19 @@ fn actions(
     params: impl Params,
 ) -> rusqlite::Result<Vec<ActionRow>> {
     let sql = format!(
-        "SELECT a.sequence, version, waits_until, action, progress FROM actions a JOIN progress p USING (sequence) {condition}"
+        "SELECT a.sequence, version, waits_until, action, progress, is_open FROM actions a JOIN progress p USING (sequence) {condition}"
     );
     rows(connection, &sql, params, action)
 }
 
 fn action(row: &Row<'_>) -> rusqlite::Result<ActionRow> {
-    let (sequence, version, waits_until, action, progress) = row.try_into()?;
-    Ok(ActionRow { sequence, version, waits_until, action, progress })
+    let (sequence, version, waits_until, action, progress, is_open) = row.try_into()?;
+    Ok(ActionRow { sequence, version, waits_until, is_open, action, progress })
 }
 
 fn block(row: &Row<'_>) -> rusqlite::Result<Block> {
-    Ok(Block { last: row.get(0)?, count: row.get(1)?, body: row.get(2)? })
+    let (last, count, body, previous, link) = row.try_into()?;
+    Ok(Block { last, count, body, previous, link })
 }
 
 #[async_trait]
@@ -245,6 +247,15 @@ impl Store for Sqlite {
                 "WHERE a.org = ? AND agent = ? AND a.sequence < ? ORDER BY a.sequence DESC LIMIT ?",
                 params![org, agent, sequence, limit],
             ),
+            ActionQuery::Open { sequence, agent } => actions(
+                db,
+                "WHERE p.sequence IN (SELECT sequence FROM progress WHERE org = ?1 AND is_open AND sequence < ?3)
+                 AND (?2 IS NULL OR agent = ?2) ORDER BY p.sequence DESC LIMIT ?4",
+                params![org, agent, sequence, limit],
+            ),
+            ActionQuery::After(sequence) => {
+                actions(db, "WHERE a.org = ? AND a.sequence > ? ORDER BY a.sequence LIMIT ?", [org, sequence, limit])
+            }
             ActionQuery::Waiting { until, sequence } => actions(
                 db,
                 "WHERE p.org = ?1 AND waits_until >= ?2 AND (waits_until > ?2 OR p.sequence > ?3)
@@ -261,12 +272,28 @@ impl Store for Sqlite {
         self.run(move |db| db.query_row(sql, [now], |row| row.get(0))).await
     }
 
+    async fn usage(
+        &self,
+        org: i64,
+        keys: Vec<String>,
+        action: &str,
+        now: Millis,
+    ) -> Result<Vec<Usage>, StoreError> {
+        let action = action.to_owned();
+        self.run(move |db| keys.iter().map(|key| ledger::usage(db, org, key, &action, now)).collect()).await
+    }
+
+    async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
+        self.run(move |db| write::purge(db, org, &purge)).await
+    }
+
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
         let (range, id) = match query {
             AuditQuery::Before(id) => ("last < ? ORDER BY last DESC", id),
             AuditQuery::After(id) => ("last > ? ORDER BY last", id),
         };
-        let sql = format!("SELECT last, count, body FROM audit WHERE org = ? AND {range} LIMIT ?");
+        let sql =
+            format!("SELECT last, count, body, previous, link FROM audit WHERE org = ? AND {range} LIMIT ?");
         self.run(move |db| rows(db, &sql, [org, id, limit as i64], block)).await
     }
 

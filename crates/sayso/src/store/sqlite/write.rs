@@ -2,10 +2,13 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use rusqlite::{Connection, Params, Result, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavior, params};
 
+use super::ledger;
+use crate::Millis;
 use crate::store::{
-    ActionBase, ActionWrite, Change, Commit, Committed, FactRow, Head, LOGGED_REVISIONS, Lines, Write,
+    ActionBase, ActionWrite, Block, Change, Commit, Committed, FactRow, Head, LOGGED_REVISIONS, Lines, Purge,
+    Write,
 };
 
 /// A commit's conditions are tested before any of it is written, so one that fails needs no undoing.
@@ -22,6 +25,12 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
             _ if assumes.is_some_and(|assumed| assumed != *head) => Committed::Stale,
             None => Committed::Done,
             Some(Write::Action(step)) => write_action(&transaction, org, step)?,
+            Some(Write::Nonce { digest, expires_at }) => {
+                match put_nonce(&transaction, org, &digest, expires_at)? {
+                    true => Committed::Done,
+                    false => Committed::Conflict,
+                }
+            }
             Some(Write::Facts { stamp, changes, log }) => {
                 write_facts(&transaction, org, &changes)?;
                 *head = advance(&transaction, org, *head, stamp, log)?;
@@ -34,9 +43,10 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
         outcomes.push(outcome);
     }
     for (org, (_, lines)) in organizations.into_iter().filter(|(_, (_, lines))| !lines.is_empty()) {
-        let sql = "INSERT INTO audit (org, last, count, body)
-                   SELECT ?1, coalesce(max(last), 0) + ?2, ?2, ?3 FROM audit WHERE org = ?1";
-        transaction.prepare_cached(sql)?.execute(params![org, lines.count(), lines.pack()])?;
+        let mut newest = transaction
+            .prepare_cached("SELECT last, link FROM audit WHERE org = ? ORDER BY last DESC LIMIT 1")?;
+        let (after, previous) = newest.query_row([org], |row| row.try_into()).optional()?.unwrap_or_default();
+        put_block(&transaction, org, &Block::new(after, previous, &lines))?;
     }
     transaction.commit()?;
     Ok(outcomes)
@@ -81,24 +91,30 @@ fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Optio
 }
 
 fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<Committed> {
-    let ActionWrite { id, base, progress, waits_until, new_lease, .. } = step;
+    let ActionWrite { id, base, progress, waits_until, new_lease, is_open, charges, now, .. } = step;
+    if !ledger::fit(connection, org, &id, &charges, now)? {
+        return Ok(Committed::Conflict);
+    }
     let written = match base {
         ActionBase::New { agent, action } => {
             let sql =
                 "INSERT INTO actions (org, id, agent, action) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             let is_new = execute(connection, sql, params![org, id, agent, action])?;
-            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress)
-                       VALUES (last_insert_rowid(), ?, 1, ?, ?)";
-            is_new && execute(connection, sql, params![org, waits_until, progress])?
+            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open)
+                       VALUES (last_insert_rowid(), ?, 1, ?, ?, ?)";
+            is_new && execute(connection, sql, params![org, waits_until, progress, is_open])?
         }
         ActionBase::Version(version) => {
-            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?
+            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?
                        WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?) AND version = ?";
-            execute(connection, sql, params![waits_until, progress, org, id, version])?
+            execute(connection, sql, params![waits_until, progress, is_open, org, id, version])?
         }
     };
     if let Some(lease) = new_lease.filter(|_| written) {
         put_lease(connection, org, &lease, &id)?;
+    }
+    for charge in charges.iter().filter(|_| written) {
+        ledger::put(connection, org, &charge.key, &id, charge.amount, charge.frees_at)?;
     }
     Ok(if written { Committed::Done } else { Committed::Conflict })
 }
@@ -106,6 +122,56 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
 pub(super) fn put_lease(connection: &Connection, org: i64, lease: &str, action: &str) -> Result<()> {
     let sql = "INSERT INTO leases (org, id, sequence) SELECT org, ?, sequence FROM actions WHERE org = ? AND id = ?";
     execute(connection, sql, params![lease, org, action]).map(drop)
+}
+
+pub(super) fn put_block(connection: &Connection, org: i64, block: &Block) -> Result<()> {
+    let sql = "INSERT INTO audit (org, last, count, previous, link, body) VALUES (?, ?, ?, ?, ?, ?)";
+    execute(connection, sql, params![org, block.last, block.count, block.previous, block.link, block.body])
+        .map(drop)
+}
+
+/// Gives whether it is new.
+pub(super) fn put_nonce(connection: &Connection, org: i64, digest: &str, expires_at: Millis) -> Result<bool> {
+    let sql = "INSERT INTO nonces (org, digest, expires_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+    execute(connection, sql, params![org, digest, expires_at])
+}
+
+pub(super) fn purge(connection: &Connection, org: i64, purge: &Purge) -> Result<()> {
+    let all = connection.unchecked_transaction()?;
+    let each = |sql: &str, names: &[String]| {
+        names.iter().try_for_each(|name| execute(&all, sql, params![org, name]).map(drop))
+    };
+    match purge {
+        Purge::Audit(last) => {
+            let sql = "DELETE FROM audit WHERE org = ?1 AND last <= ?2 AND last < (SELECT max(last) FROM audit WHERE org = ?1)";
+            execute(&all, sql, [org, *last])?;
+        }
+        Purge::Expired(now) => {
+            execute(&all, "DELETE FROM nonces WHERE org = ? AND expires_at <= ?", [org, *now])?;
+            let sql = "DELETE FROM charges WHERE org = ?1 AND key IN (SELECT key FROM totals WHERE org = ?1) AND frees_at <= ?2";
+            execute(&all, sql, [org, *now])?;
+        }
+        Purge::Charges(keys) => {
+            each("DELETE FROM charges WHERE org = ? AND key = ?", keys)?;
+            each("DELETE FROM totals WHERE org = ? AND key = ?", keys)?;
+        }
+        Purge::Inputs(actions) => actions.iter().try_for_each(|(id, action)| {
+            execute(&all, "UPDATE actions SET action = ? WHERE org = ? AND id = ?", params![action, org, id])
+                .map(drop)
+        })?,
+        Purge::Actions(ids) => {
+            each(
+                "DELETE FROM leases WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?)",
+                ids,
+            )?;
+            each(
+                "DELETE FROM progress WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?)",
+                ids,
+            )?;
+            each("DELETE FROM actions WHERE org = ? AND id = ?", ids)?;
+        }
+    }
+    all.commit()
 }
 
 /// Gives whether it changed a row.

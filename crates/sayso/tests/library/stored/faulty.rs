@@ -6,7 +6,7 @@ use sayso::async_trait;
 use sayso::policy::Organization;
 use sayso::store::{
     ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, FactRow, Head,
-    LogEntry, Revision, Row, Store, StoreError,
+    LogEntry, Purge, Revision, Row, Store, StoreError, Usage,
 };
 use tokio::sync::{mpsc, watch};
 
@@ -122,6 +122,20 @@ impl<S: Store> Store for Faulty<S> {
 
     async fn count_waiting(&self, now: i64) -> Result<i64, StoreError> {
         self.store.count_waiting(now).await
+    }
+
+    async fn usage(
+        &self,
+        org: i64,
+        keys: Vec<String>,
+        action: &str,
+        now: i64,
+    ) -> Result<Vec<Usage>, StoreError> {
+        self.store.usage(org, keys, action, now).await
+    }
+
+    async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
+        self.store.purge(org, purge).await
     }
 
     async fn dump(&self, rows: mpsc::Sender<Row>) -> Result<(), StoreError> {

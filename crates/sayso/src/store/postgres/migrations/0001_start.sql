@@ -6,7 +6,8 @@ CREATE TABLE {schema}.organizations (
     slug     text   NOT NULL UNIQUE,
     revision bigint NOT NULL DEFAULT 0,
     stamp    bigint NOT NULL DEFAULT 0,
-    audited  bigint NOT NULL DEFAULT 0
+    audited  bigint NOT NULL DEFAULT 0,
+    link     bytea  NOT NULL DEFAULT ''
 ) WITH (fillfactor = 20);
 
 CREATE TABLE {schema}.facts (
@@ -34,6 +35,7 @@ CREATE TABLE {schema}.actions (
     org         bigint NOT NULL,
     version     bigint NOT NULL,
     waits_until bigint,
+    is_open     boolean NOT NULL,
     agent       text   COLLATE "C" NOT NULL,
     action      text   NOT NULL,
     progress    text   NOT NULL
@@ -41,18 +43,45 @@ CREATE TABLE {schema}.actions (
 CREATE INDEX actions_by_org ON {schema}.actions (org, sequence);
 CREATE INDEX actions_by_agent ON {schema}.actions (org, agent, sequence);
 CREATE INDEX inbox ON {schema}.actions (org, waits_until, sequence) WHERE waits_until IS NOT NULL;
+CREATE INDEX open_actions ON {schema}.actions (org, sequence) WHERE is_open;
 
 CREATE TABLE {schema}.leases (
     key    text COLLATE "C" PRIMARY KEY,
     action text COLLATE "C" NOT NULL
 );
+CREATE INDEX leases_by_action ON {schema}.leases (action);
+
+CREATE TABLE {schema}.nonces (
+    org        bigint NOT NULL,
+    digest     text   COLLATE "C" NOT NULL,
+    expires_at bigint NOT NULL,
+    PRIMARY KEY (org, digest)
+);
+
+-- An id is the action's key, a space and the total's key, and is one column for the same reason.
+CREATE TABLE {schema}.charges (
+    id       text   COLLATE "C" PRIMARY KEY,
+    key      text   COLLATE "C" NOT NULL,
+    amount   bigint NOT NULL,
+    frees_at bigint NOT NULL
+);
+CREATE INDEX charges_by_time ON {schema}.charges (key, frees_at);
+
+-- The sum of each key's charges.
+CREATE TABLE {schema}.totals (
+    key   text   COLLATE "C" PRIMARY KEY,
+    org   bigint NOT NULL,
+    total bigint NOT NULL
+) WITH (fillfactor = 20);
 
 -- A row is a block of entries, numbered from last - count + 1 to last. It is compressed already.
 CREATE TABLE {schema}.audit (
-    org   bigint NOT NULL,
-    last  bigint NOT NULL,
-    count bigint NOT NULL,
-    body  bytea  NOT NULL,
+    org      bigint NOT NULL,
+    last     bigint NOT NULL,
+    count    bigint NOT NULL,
+    previous bytea  NOT NULL,
+    link     bytea  NOT NULL,
+    body     bytea  NOT NULL,
     PRIMARY KEY (org, last)
 );
 ALTER TABLE {schema}.audit ALTER body SET STORAGE EXTERNAL;
@@ -85,20 +114,92 @@ END $$;
 
 CREATE FUNCTION {schema}.append_audit(of_org bigint, entries bigint, block bytea) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    WITH counted AS (
-        UPDATE {schema}.organizations SET audited = audited + entries WHERE number = of_org AND entries > 0
-        RETURNING audited
+    WITH made AS (
+        SELECT audited + entries AS last, link AS previous,
+               sha256(link || int8send(audited + entries) || int8send(entries) || block) AS link
+        FROM {schema}.organizations WHERE number = of_org AND entries > 0
+    ), counted AS (
+        UPDATE {schema}.organizations SET audited = made.last, link = made.link FROM made WHERE number = of_org
     )
-    INSERT INTO {schema}.audit (org, last, count, body) SELECT of_org, audited, entries, block FROM counted;
+    INSERT INTO {schema}.audit (org, last, count, previous, link, body)
+    SELECT of_org, made.last, entries, made.previous, made.link, block FROM made;
+END $$;
+
+-- Takes the charges that have run out from under these keys. The organization must be locked.
+CREATE FUNCTION {schema}.sweep(total_keys text[], moment bigint) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    one text;
+BEGIN
+    FOR one IN SELECT DISTINCT unnest(total_keys) LOOP
+        WITH gone AS (DELETE FROM {schema}.charges WHERE key = one AND frees_at <= moment RETURNING amount)
+        UPDATE {schema}.totals SET total = total - (SELECT sum(amount) FROM gone)
+        WHERE key = one AND EXISTS (SELECT FROM gone);
+    END LOOP;
+END $$;
+
+-- Makes all the charges, or gives the places of the steps whose charge may not fit, and makes none.
+CREATE FUNCTION {schema}.charge(
+    of_org bigint, moment bigint, places bigint[], ids text[], total_keys text[], amounts bigint[], frees bigint[], caps bigint[]
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    rises bigint[];
+    unfit bigint[];
+BEGIN
+    PERFORM {schema}.sweep(total_keys, moment);
+    rises := ARRAY(
+        SELECT s.amount - coalesce((SELECT c.amount FROM {schema}.charges c WHERE c.id = s.id), 0)
+        FROM unnest(ids, amounts) WITH ORDINALITY AS s (id, amount, n) ORDER BY s.n
+    );
+    unfit := ARRAY(
+        SELECT r.place FROM (
+            SELECT s.place, s.rise, s.cap,
+                   coalesce((SELECT t.total FROM {schema}.totals t WHERE t.key = s.key), 0)
+                       + sum(s.rise) OVER (PARTITION BY s.key ORDER BY s.place) AS reached
+            FROM unnest(places, total_keys, rises, caps) AS s (place, key, rise, cap)
+        ) r WHERE r.rise > 0 AND r.reached > r.cap
+    );
+    IF cardinality(unfit) = 0 THEN
+        INSERT INTO {schema}.charges (id, key, amount, frees_at) SELECT * FROM unnest(ids, total_keys, amounts, frees)
+        ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, frees_at = excluded.frees_at;
+        INSERT INTO {schema}.totals AS t (key, org, total)
+        SELECT s.key, of_org, sum(s.rise) FROM unnest(total_keys, rises) AS s (key, rise) GROUP BY s.key
+        ON CONFLICT (key) DO UPDATE SET total = t.total + excluded.total WHERE excluded.total <> 0;
+    END IF;
+    RETURN unfit;
+END $$;
+
+-- Gives null if the revision is stale, and otherwise whether the nonce was new.
+CREATE FUNCTION {schema}.commit_nonce(of_org bigint, assumed bigint, entries bigint, block bytea, nonce text, expiry bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT {schema}.begin_write(of_org, assumed) THEN
+        RETURN NULL;
+    END IF;
+    INSERT INTO {schema}.nonces (org, digest, expires_at) VALUES (of_org, nonce, expiry) ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    PERFORM {schema}.append_audit(of_org, entries, block);
+    RETURN true;
+END $$;
+
+CREATE FUNCTION {schema}.purge_expired(of_org bigint, moment bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM {schema}.nonces WHERE org = of_org AND expires_at <= moment;
+    PERFORM {schema}.begin_write(of_org, NULL);
+    PERFORM {schema}.sweep(ARRAY(SELECT key FROM {schema}.totals WHERE org = of_org), moment);
 END $$;
 
 -- Steps of different actions, all or none, as one statement: a node that stops halfway holds no lock.
 -- Gives null if the revision is stale, and otherwise the places of the steps whose action is at
--- another version, of which there are none when it has written. Version 0 is an action's absence.
+-- another version or whose charge may not fit, of which there are none when it has written.
+-- Version 0 is an action's absence.
 CREATE FUNCTION {schema}.commit_steps(
     of_org bigint, assumed bigint, entries bigint, block bytea,
     keys text[], versions bigint[], agents text[], bodies text[], progresses text[], waits bigint[],
-    lease_keys text[], awaited text[]
+    lease_keys text[], awaited text[], opens boolean[],
+    moment bigint, places bigint[], charge_ids text[], total_keys text[], amounts bigint[], frees bigint[], caps bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off AS $$
@@ -112,18 +213,22 @@ BEGIN
         SELECT s.place FROM unnest(keys, versions) WITH ORDINALITY AS s (key, version, place)
         WHERE s.version <> coalesce((SELECT a.version FROM {schema}.actions a WHERE a.key = s.key), 0)
     );
+    IF cardinality(conflicts) = 0 AND cardinality(places) > 0 THEN
+        conflicts := {schema}.charge(of_org, moment, places, charge_ids, total_keys, amounts, frees, caps);
+    END IF;
     IF cardinality(conflicts) > 0 THEN
         RETURN conflicts;
     END IF;
     IF 0 = ANY (versions) THEN
-        INSERT INTO {schema}.actions (key, org, version, waits_until, agent, action, progress)
-        SELECT s.key, of_org, 1, s.wait, s.agent, s.body, s.progress
-        FROM unnest(keys, versions, waits, agents, bodies, progresses) AS s (key, version, wait, agent, body, progress)
+        INSERT INTO {schema}.actions (key, org, version, waits_until, agent, action, progress, is_open)
+        SELECT s.key, of_org, 1, s.wait, s.agent, s.body, s.progress, s.is_open
+        FROM unnest(keys, versions, waits, agents, bodies, progresses, opens)
+            AS s (key, version, wait, agent, body, progress, is_open)
         WHERE s.version = 0;
     END IF;
     IF 0 < ANY (versions) THEN
-        UPDATE {schema}.actions a SET version = s.version + 1, waits_until = s.wait, progress = s.progress
-        FROM unnest(keys, versions, waits, progresses) AS s (key, version, wait, progress)
+        UPDATE {schema}.actions a SET version = s.version + 1, waits_until = s.wait, progress = s.progress, is_open = s.is_open
+        FROM unnest(keys, versions, waits, progresses, opens) AS s (key, version, wait, progress, is_open)
         WHERE s.version > 0 AND a.key = s.key;
     END IF;
     IF '' <> ANY (lease_keys) THEN

@@ -23,7 +23,7 @@ CREATE TABLE changes (
 ) STRICT;
 
 CREATE TABLE actions (
-    sequence INTEGER PRIMARY KEY,
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
     org      INTEGER NOT NULL,
     id       TEXT    NOT NULL,
     agent    TEXT    NOT NULL,
@@ -39,9 +39,11 @@ CREATE TABLE progress (
     org         INTEGER NOT NULL,
     version     INTEGER NOT NULL,
     waits_until INTEGER,
+    is_open     INTEGER NOT NULL,
     progress    TEXT    NOT NULL
 ) STRICT;
 CREATE INDEX inbox ON progress (org, waits_until) WHERE waits_until IS NOT NULL;
+CREATE INDEX open_actions ON progress (org) WHERE is_open;
 
 CREATE TABLE leases (
     org      INTEGER NOT NULL,
@@ -49,12 +51,50 @@ CREATE TABLE leases (
     sequence INTEGER NOT NULL,
     PRIMARY KEY (org, id)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX leases_by_action ON leases (sequence);
 
 -- A row is a block of entries, numbered from last - count + 1 to last.
 CREATE TABLE audit (
-    org   INTEGER NOT NULL,
-    last  INTEGER NOT NULL,
-    count INTEGER NOT NULL,
-    body  BLOB    NOT NULL,
+    org      INTEGER NOT NULL,
+    last     INTEGER NOT NULL,
+    count    INTEGER NOT NULL,
+    previous BLOB    NOT NULL,
+    link     BLOB    NOT NULL,
+    body     BLOB    NOT NULL,
     PRIMARY KEY (org, last)
 ) STRICT;
+
+CREATE TABLE nonces (
+    org        INTEGER NOT NULL,
+    digest     TEXT    NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (org, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE charges (
+    org      INTEGER NOT NULL,
+    key      TEXT    NOT NULL,
+    action   TEXT    NOT NULL,
+    amount   INTEGER NOT NULL,
+    frees_at INTEGER NOT NULL,
+    PRIMARY KEY (org, key, action)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX charges_by_time ON charges (org, key, frees_at);
+
+-- The sum of each key's charges, kept so by the triggers below.
+CREATE TABLE totals (
+    org   INTEGER NOT NULL,
+    key   TEXT    NOT NULL,
+    total INTEGER NOT NULL,
+    PRIMARY KEY (org, key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER charge_added AFTER INSERT ON charges BEGIN
+    INSERT INTO totals VALUES (new.org, new.key, new.amount) ON CONFLICT DO UPDATE SET total = total + new.amount;
+END;
+CREATE TRIGGER charge_changed AFTER UPDATE ON charges WHEN new.amount <> old.amount BEGIN
+    UPDATE totals SET total = total + new.amount - old.amount WHERE org = old.org AND key = old.key;
+END;
+CREATE TRIGGER charge_removed AFTER DELETE ON charges BEGIN
+    UPDATE totals SET total = total - old.amount WHERE org = old.org AND key = old.key;
+END;

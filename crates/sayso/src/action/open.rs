@@ -1,0 +1,78 @@
+//! An agent's actions that are not over: for inventories, for kills, and for telling what is still running.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::step::{Step, Transition, Which};
+use super::{ActionState, Status};
+use crate::caller::Scope;
+use crate::store::ActionQuery;
+use crate::{Caller, Grant, Result};
+
+/// Actions read from the store at a time.
+const AT_ONCE: usize = 200;
+
+impl Caller {
+    /// Without their inputs. The caller's right to see them is not checked here.
+    pub(crate) async fn open_actions(&self, agent: Option<&str>) -> Result<Vec<ActionState>> {
+        let (state, mut open, mut sequence) = (self.org.state(), Vec::new(), i64::MAX);
+        loop {
+            let query = ActionQuery::Open { sequence, agent: agent.map(Into::into) };
+            let rows = self.node.store.actions(self.org.number, query, AT_ONCE).await?;
+            for row in &rows {
+                let mut step = Step::stored(self, Arc::clone(&state), row)?;
+                step.action.request.input = None;
+                open.extend(step.is_open().then(|| step.view()).transpose()?);
+                sequence = row.sequence;
+            }
+            if rows.len() < AT_ONCE {
+                return Ok(open);
+            }
+        }
+    }
+
+    /// The ids of the actions under these grants that are consumed and have no receipt.
+    pub(crate) async fn running_under(&self, grants: impl Iterator<Item = &Grant>) -> Result<Vec<String>> {
+        let (agents, ids): (BTreeSet<_>, HashSet<_>) =
+            grants.map(|grant| (&grant.subject_agent_id, &grant.delegation_id)).unzip();
+        let mut running = Vec::new();
+        for agent in agents {
+            let mut open = self.open_actions(Some(agent)).await?;
+            open.retain(|one| {
+                one.started.is_some()
+                    && one.action.actor.delegation_id.as_ref().is_some_and(|id| ids.contains(id))
+            });
+            running.extend(open.into_iter().map(|one| one.action.action_id));
+        }
+        Ok(running)
+    }
+
+    /// Ends an action that has not been consumed, for good. Gives whether that changed it.
+    pub(crate) async fn cancel(&self, action_id: &str) -> Result<bool> {
+        self.step(Which::Action(action_id), &Cancel).await
+    }
+}
+
+struct Cancel;
+
+impl Transition for Cancel {
+    type Output = bool;
+    const SCOPE: Scope = Scope::Admin;
+
+    async fn run(&self, step: &mut Step<'_>) -> Result<bool> {
+        if !matches!(step.status(), Status::Pending | Status::Ready) {
+            return Ok(false);
+        }
+        step.progress.cancelled = true;
+        step.progress.decision = Some(step.decision(&step.ruling().await?));
+        if let Some(lease) = step.progress.lease.as_mut() {
+            lease.expires_at = lease.expires_at.min(step.now);
+        }
+        step.release();
+        step.changed = true;
+        step.record("action.cancelled", json!({}));
+        Ok(true)
+    }
+}

@@ -1,0 +1,132 @@
+//! What sayso itself holds for an agent, as sources.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sayso_policy::Subject;
+
+use super::{ControlItem, ControlSource, ItemStatus};
+use crate::delegation::Revoke;
+use crate::{ActionState, BoxError, Caller, Status};
+
+pub(crate) fn built_in() -> Vec<Arc<dyn ControlSource>> {
+    vec![Arc::new(Grants), Arc::new(Actions::Leases), Arc::new(Actions::Approvals), Arc::new(Tokens)]
+}
+
+struct Grants;
+
+#[async_trait]
+impl ControlSource for Grants {
+    fn name(&self) -> &str {
+        "delegations"
+    }
+
+    async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
+        let (state, now) = (admin.org.state(), admin.now());
+        let grants = state
+            .grants_below(|grant| grant.involves(agent))
+            .into_iter()
+            .filter(|grant| grant.bounds.expires_at > now);
+        let items = grants.map(|grant| ControlItem {
+            expires_at: Some(grant.bounds.expires_at),
+            ..ControlItem::new(
+                &grant.delegation_id,
+                "delegation",
+                ItemStatus::unless_revoked(grant.revoked_at),
+            )
+        });
+        Ok(items.collect())
+    }
+
+    async fn revoke(&self, admin: &Caller, agent: &str, reason: &str) -> Result<usize, BoxError> {
+        Ok(admin.change(Revoke::Agent { id: agent.into(), reason: reason.into() }).await?.1.len())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Actions {
+    /// Those that are leased or running.
+    Leases,
+    /// Those that wait, or are ready and not leased.
+    Approvals,
+}
+
+impl Actions {
+    async fn of(self, admin: &Caller, agent: &str) -> crate::Result<Vec<ActionState>> {
+        let mut open = admin.open_actions(Some(agent)).await?;
+        open.retain(|one| one.lease.is_some() == matches!(self, Self::Leases));
+        Ok(open)
+    }
+}
+
+#[async_trait]
+impl ControlSource for Actions {
+    fn name(&self) -> &str {
+        match self {
+            Self::Leases => "leases",
+            Self::Approvals => "approvals",
+        }
+    }
+
+    async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
+        let items = self.of(admin, agent).await?.into_iter().map(|one| {
+            let status = match one.status {
+                Status::Pending => ItemStatus::Pending,
+                Status::Ready => ItemStatus::Active,
+                _ => ItemStatus::Used,
+            };
+            let (id, kind, expires_at) = match (
+                one.lease
+                    .as_ref()
+                    .filter(|lease| status == ItemStatus::Used || lease.expires_at > admin.now()),
+                &one.approval,
+            ) {
+                (Some(lease), _) => (lease.lease_id.as_str(), "lease", Some(lease.expires_at)),
+                (None, Some(approval)) => (one.id(), "approval", Some(approval.approved_until)),
+                (None, None) if status == ItemStatus::Pending => (one.id(), "approval", one.waits_until),
+                (None, None) => (one.id(), "action", one.action.request.expires_at),
+            };
+            let metadata = [("actionId".into(), one.id().into())].into_iter().collect();
+            ControlItem { expires_at, metadata, ..ControlItem::new(id, kind, status) }
+        });
+        Ok(items.collect())
+    }
+
+    async fn revoke(&self, admin: &Caller, agent: &str, _: &str) -> Result<usize, BoxError> {
+        let mut cancelled = 0;
+        for one in self.of(admin, agent).await?.iter().filter(|one| one.started.is_none()) {
+            cancelled += usize::from(admin.cancel(one.id()).await?);
+        }
+        Ok(cancelled)
+    }
+}
+
+struct Tokens;
+
+#[async_trait]
+impl ControlSource for Tokens {
+    fn name(&self) -> &str {
+        "tokens"
+    }
+
+    async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
+        let own = admin.tokens()?.into_iter().filter(|token| token.holder() == Subject::Agent(agent));
+        let items =
+            own.filter(|token| token.expires_at.is_none_or(|expiry| expiry > admin.now())).map(|token| {
+                ControlItem {
+                    expires_at: token.expires_at,
+                    ..ControlItem::new(&token.id, "token", ItemStatus::unless_revoked(token.revoked_at))
+                }
+            });
+        Ok(items.collect())
+    }
+
+    async fn revoke(&self, admin: &Caller, agent: &str, _: &str) -> Result<usize, BoxError> {
+        let mut live = self.inventory(admin, agent).await?;
+        live.retain(|token| token.status == ItemStatus::Active);
+        for token in &live {
+            admin.revoke_token(&token.id).await?;
+        }
+        Ok(live.len())
+    }
+}

@@ -1,0 +1,154 @@
+//! Delegation: authority passed from a user or an agent to agents, narrowing at each step.
+//!
+//! Grants are facts, so a revocation is ordered against every lease and consume like any other.
+
+mod chain;
+mod grant;
+mod issue;
+
+use std::collections::HashSet;
+
+use sayso_policy::{Money, Subject};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub(crate) use self::chain::Chain;
+pub use self::grant::{Bounds, Grant, GrantRequest};
+use crate::caller::{Scope, forbidden};
+use crate::change::{Plan, Planner};
+use crate::state::State;
+use crate::store::{Change, FactRow};
+use crate::{Caller, Result};
+
+/// A grant, with what has been spent under it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GrantState {
+    /// The grant.
+    #[serde(flatten)]
+    pub grant: Grant,
+    /// By it and all below it, with what live leases have reserved. Absent if it has no `spendLimit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent: Option<Money>,
+}
+
+/// What a revocation changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revoked {
+    /// How many grants. None the second time.
+    pub revoked: usize,
+    /// Which.
+    pub delegation_ids: Vec<String>,
+    /// Actions under them that were consumed before and have no receipt yet. Nothing can recall those.
+    pub running: Vec<String>,
+}
+
+impl Caller {
+    /// Revokes a grant and all below it. For its user, an issuer at or above it, and admins.
+    ///
+    /// When it returns, no lease is issued or consumed under any of them.
+    pub async fn revoke_delegation(&self, delegation_id: &str) -> Result<Revoked> {
+        let (_, ids) = self.change(Revoke::Grant(delegation_id.into())).await?;
+        let state = self.org.state();
+        let revoked: Vec<_> = ids.iter().filter_map(|id| state.grants.get(id)).collect();
+        let running = self.running_under(revoked.into_iter().map(|grant| &**grant)).await?;
+        Ok(Revoked { revoked: ids.len(), delegation_ids: ids, running })
+    }
+
+    /// The grants that the caller has a part in and those below them, dead ones too, parents first.
+    /// An admin sees all. With `agent`, only those that it issued or has, and those below them.
+    pub async fn delegations(&self, agent: Option<&str>) -> Result<Vec<GrantState>> {
+        let state = self.org.state();
+        self.admit(&state, Scope::Delegate)?;
+        let (own, sees_all) = (self.subject(), self.is_admin(&state));
+        let has_a_part = |grant: &Grant| match own {
+            Subject::Agent(id) => grant.involves(id),
+            Subject::User(id) => sees_all || grant.user_id.as_deref() == Some(id),
+        };
+        let wanted: HashSet<_> = state
+            .grants_below(|grant| agent.is_none_or(|agent| grant.involves(agent)))
+            .into_iter()
+            .map(|grant| &grant.delegation_id)
+            .collect();
+        let mut grants = state.grants_below(has_a_part);
+        grants.retain(|grant| wanted.contains(&grant.delegation_id));
+
+        let keys = grants.iter().map(|grant| grant.ledger_key()).collect();
+        let usage = self.node.store.usage(self.org.number, keys, "", self.now()).await?;
+        let states = grants.into_iter().zip(usage).map(|(grant, usage)| GrantState {
+            spent: grant
+                .bounds
+                .spend_limit
+                .as_ref()
+                .map(|limit| Money::new(usage.used.unsigned_abs(), &limit.currency)),
+            grant: grant.clone(),
+        });
+        Ok(states.collect())
+    }
+}
+
+impl State {
+    /// The grants that pass `test`, and all below them, parents first.
+    pub(crate) fn grants_below(&self, test: impl Fn(&Grant) -> bool) -> Vec<&Grant> {
+        let mut grants: Vec<&Grant> = self.grants.values().map(|grant| &**grant).collect();
+        grants.sort_unstable_by_key(|grant| (grant.depth, grant.issued_at, &grant.delegation_id));
+        let mut taken = HashSet::new();
+        grants.retain(|grant| {
+            let is_below = grant.parent_delegation_id.as_ref().is_some_and(|parent| taken.contains(parent));
+            (is_below || test(grant)) && taken.insert(&grant.delegation_id)
+        });
+        grants
+    }
+}
+
+pub(crate) enum Revoke {
+    Grant(String),
+    /// Every live grant that this agent issued or has.
+    Agent {
+        id: String,
+        reason: String,
+    },
+}
+
+impl Planner for Revoke {
+    type Output = Vec<String>;
+    const SCOPE: Scope = Scope::Delegate;
+
+    async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Vec<String>>> {
+        let (own, now) = (caller.subject(), caller.now());
+        let (mut grants, target, reason) = match self {
+            Self::Grant(id) => {
+                let may_revoke = |grant: &Grant| {
+                    grant.issuer() == own || grant.user_id.as_deref().map(Subject::User) == Some(own)
+                };
+                if !state.lineage(id)?.0.iter().any(|grant| may_revoke(grant)) && !caller.is_admin(state) {
+                    return Err(forbidden(
+                        "a grant is revoked by its user, an issuer at or above it, or an admin",
+                    ));
+                }
+                (state.grants_below(|grant| grant.delegation_id == *id), ("delegation", id.clone()), None)
+            }
+            Self::Agent { id, reason } => {
+                caller.admit(state, Scope::Admin)?;
+                (
+                    state.grants_below(|grant| grant.involves(id) && grant.is_live(now)),
+                    ("agent", id.clone()),
+                    Some(reason),
+                )
+            }
+        };
+        grants.retain(|grant| grant.revoked_at.is_none());
+        let revoked = grants.iter().map(|&grant| {
+            FactRow::of_grant(&Grant { revoked_at: Some(now), ..grant.clone() }).map(Change::Put)
+        });
+        let ids: Vec<String> = grants.iter().map(|grant| grant.delegation_id.clone()).collect();
+        let context = json!({"delegationIds": ids, "reason": reason});
+        Ok(Plan {
+            changes: revoked.collect::<Result<_, _>>()?,
+            output: ids,
+            event: "delegation.revoked",
+            target,
+            context,
+        })
+    }
+}
