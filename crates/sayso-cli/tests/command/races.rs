@@ -1,29 +1,16 @@
 //! Callers who all try the same step at once, each on a connection of their own.
 
-use std::sync::Barrier;
-use std::thread;
-
 use serde_json::{Value, json};
 
 use crate::shop::{LARGE, POLICY, SMALL, START, refund};
-use crate::support::{Reply, Server, text, with};
+use crate::support::{Reply, Server, at_once, text, with};
 
 const CALLERS: usize = 64;
 
 /// Asserts that one caller wins and that the rest get this code. Gives what the winner got.
 #[track_caller]
 fn race(losers_get: &str, call: impl Fn(usize) -> Reply + Sync) -> Value {
-    let (line, call) = (&Barrier::new(CALLERS), &call);
-    let replies: Vec<_> = thread::scope(|scope| {
-        let run = |number| {
-            scope.spawn(move || {
-                line.wait();
-                call(number)
-            })
-        };
-        let callers: Vec<_> = (0..CALLERS).map(run).collect();
-        callers.into_iter().map(|caller| caller.join().unwrap()).collect()
-    });
+    let replies = at_once(CALLERS, call);
     let (mut won, lost): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 200);
     assert_eq!(won.len(), 1, "{won:?}");
     lost.into_iter().for_each(|reply| _ = reply.refused(409, losers_get));

@@ -7,7 +7,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::{Arc, Barrier, LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 pub(crate) const SAYSO: &str = env!("CARGO_BIN_EXE_sayso");
 /// Generous, since only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 const AUTHORITY: &str = "cert.pem";
 
 /// A port of ours that hangs up on everyone, so that no command falls back to someone's real server.
@@ -196,9 +196,14 @@ impl Server {
         Self { admin_token, ..Self::spawn(&home, &mut home.serve(Self::USUAL)) }
     }
 
+    /// Sends the signal of this name, such as `STOP`.
+    pub(crate) fn signal(&self, name: &str) {
+        self.home.program("sh").args(["-c", &format!("kill -{name} {}", self.process.0.id())]).exits(0);
+    }
+
     /// Sends SIGTERM, and asserts a clean exit.
     pub(crate) fn terminate(&mut self) {
-        self.home.program("sh").args(["-c", &format!("kill -TERM {}", self.process.0.id())]).exits(0);
+        self.signal("TERM");
         assert_eq!(self.process.wait(), Some(0), "{}", self.log());
     }
 
@@ -331,10 +336,33 @@ pub(crate) fn with(base: &Value, more: Value) -> Value {
 }
 
 #[track_caller]
-pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+pub(crate) fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    assert!(within(PATIENCE, holds), "gave up waiting until {what}");
+}
+
+/// Whether it comes to hold in that time.
+pub(crate) fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + patience;
     while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        if Instant::now() >= deadline {
+            return false;
+        }
         thread::sleep(Duration::from_millis(5));
     }
+    true
+}
+
+/// Makes the calls at one moment, each on a thread of its own.
+pub(crate) fn at_once<T: Send>(callers: usize, call: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (line, call) = (&Barrier::new(callers), &call);
+    thread::scope(|scope| {
+        let run = |number| {
+            scope.spawn(move || {
+                line.wait();
+                call(number)
+            })
+        };
+        let callers: Vec<_> = (0..callers).map(run).collect();
+        callers.into_iter().map(|caller| caller.join().unwrap()).collect()
+    })
 }
