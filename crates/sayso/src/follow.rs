@@ -26,7 +26,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::node::Node;
-use crate::state::{Moment, State, random_number};
+use crate::state::{Moment, Org, State, random_number};
 use crate::store::{Cluster, Head, Notice, Revision};
 use crate::{Code, Error, Result, limits};
 
@@ -44,7 +44,7 @@ pub(crate) struct Follower {
 #[derive(Default)]
 struct Rounds {
     /// When the last beat began, and what it reported.
-    beat: Option<(Moment, BTreeMap<i64, Revision>)>,
+    beat: Option<(Moment, BTreeMap<i64, Head>)>,
     /// By organization, so that one that must be loaded again holds up no other.
     catching_up: HashMap<i64, JoinHandle<()>>,
     /// Each other node's latest beat, and when it was first seen.
@@ -144,8 +144,11 @@ impl Node {
         if !follower.answering.load(Ordering::SeqCst) {
             return Ok(());
         }
-        let applied =
-            self.orgs.load().values().map(|org| (org.number, org.current.load().head.revision)).collect();
+        let known = self.orgs.load_full();
+        // Not one that has yet to be proved: its creator would return while this node still refused it.
+        let states = known.values().map(|org| (org.number, org.state()));
+        let proved = states.filter(|(_, state)| state.freshness.age().is_some());
+        let applied = proved.map(|(number, state)| (number, state.head)).collect();
         let (began, is_due) = match &rounds.beat {
             Some((began, reported)) if began.elapsed() < BEAT && *reported == applied => (*began, false),
             _ => (Moment::now(), true),
@@ -154,10 +157,17 @@ impl Node {
             cluster.beat(follower.id, &applied).await?;
             rounds.beat = Some((began, applied));
         }
-        for (organization, head) in self.store.organizations().await? {
+        let stored = self.store.organizations().await?;
+        self.drop_the_lost(&known, &stored);
+        for (organization, head) in stored {
             let state = self.orgs.load().get(&organization.number).map(|org| org.state());
             match state.filter(|state| state.head == head) {
-                Some(state) => state.freshness.prove(began),
+                Some(state) => {
+                    if state.freshness.age().is_none() {
+                        follower.nudge();
+                    }
+                    state.freshness.prove(began);
+                }
                 None if rounds
                     .catching_up
                     .get(&organization.number)
@@ -177,8 +187,38 @@ impl Node {
         Ok(())
     }
 
+    /// A restore can take an organization away, and its number can then go to another. Kept, it would
+    /// hold this node unready for ever, or lend its name to the other's data. `known` is from before
+    /// `stored` was read, so none of them is merely new.
+    fn drop_the_lost(&self, known: &BTreeMap<i64, Arc<Org>>, stored: &[(Organization, Head)]) {
+        let slugs: HashMap<_, _> = stored.iter().map(|(org, _)| (org.number, &org.slug)).collect();
+        let is_lost = |org: &&Arc<Org>| {
+            slugs.get(&org.number) != Some(&&org.current.load().snapshot.organization().slug)
+        };
+        // The first is always there, and may have been renamed.
+        for lost in known.values().skip(1).filter(is_lost) {
+            self.token_homes.rcu(|homes| {
+                let mut homes = imbl::HashMap::clone(homes);
+                homes.retain(|_, home| !Arc::ptr_eq(home, lost));
+                homes
+            });
+            self.orgs.rcu(|orgs| {
+                let mut orgs = BTreeMap::clone(orgs);
+                orgs.remove(&lost.number);
+                orgs
+            });
+        }
+    }
+
     async fn reach_and_prove(self: Arc<Self>, organization: Organization, head: Head, began: Moment) {
-        match self.reach(&organization, head).await {
+        let reached = async {
+            // Another task may be adding it, from a read that is older than `head`.
+            if !self.orgs.load().contains_key(&organization.number) {
+                self.reach(&organization, head).await?;
+            }
+            self.reach(&organization, head).await
+        };
+        match reached.await {
             Ok(()) => {
                 self.orgs
                     .load()

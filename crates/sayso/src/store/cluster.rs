@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::{Revision, StoreError};
+use super::{Head, Revision, StoreError};
 
 /// The list of nodes that may be answering from memory.
 #[async_trait]
 pub trait Cluster: Send + Sync {
     /// Lists this node durably, or marks another beat of it, with the revision that it has of each organization.
-    async fn beat(&self, node: i64, applied: &BTreeMap<i64, Revision>) -> Result<(), StoreError>;
+    ///
+    /// A revision that the store does not know by its stamp is listed as -1. It may be from before a
+    /// restore, and its number would pass for changes that the node has never seen.
+    async fn beat(&self, node: i64, applied: &BTreeMap<i64, Head>) -> Result<(), StoreError>;
 
     /// Every listed node.
     async fn peers(&self) -> Result<Vec<Peer>, StoreError>;

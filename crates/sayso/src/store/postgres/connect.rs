@@ -6,11 +6,13 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -39,7 +41,12 @@ pub(super) fn settings(url: &str) -> Result<(Config, MakeRustlsConnect), StoreEr
         given
             .map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned())
             .or_else(from_environment)
+            .filter(|value| !value.is_empty())
     });
+
+    if certificate.is_some() != key.is_some() {
+        return Err(StoreError::failed("give both `sslcert` and `sslkey`, or neither"));
+    }
 
     let mut config: Config = format!("{user}{place}?{}", others.join("&")).parse()?;
     let mode =
@@ -121,6 +128,29 @@ fn unreadable(file: &str, error: &dyn std::fmt::Display) -> StoreError {
     StoreError::Failed(format!("cannot use `{file}` for the database's TLS: {error}"))
 }
 
+/// rustls reads only certificates of version 3, and the commands in PostgreSQL's manual can make one
+/// of version 1. A mode that checks no issuer needs nothing of it but the key.
+fn public_key(certificate: &[u8]) -> Option<SubjectPublicKeyInfoDer<'_>> {
+    const VERSION_TAG: u8 = 0xa0;
+    let (mut fields, _) = element(element(certificate)?.0)?;
+    // The serial number, algorithm, issuer, validity and subject come first.
+    for _ in 0..5 + usize::from(fields.first() == Some(&VERSION_TAG)) {
+        (_, fields) = element(fields)?;
+    }
+    fields.strip_suffix(element(fields)?.1).map(Into::into)
+}
+
+/// The content of the first DER element, and what follows it.
+fn element(der: &[u8]) -> Option<(&[u8], &[u8])> {
+    match *der {
+        [_, length @ ..=0x7f, ref rest @ ..] | [_, 0x81, length, ref rest @ ..] => {
+            rest.split_at_checked(length.into())
+        }
+        [_, 0x82, high, low, ref rest @ ..] => rest.split_at_checked(u16::from_be_bytes([high, low]).into()),
+        _ => None,
+    }
+}
+
 /// For the modes below `verify-full`: checks the issuer if there are authorities, and never the name.
 #[derive(Debug)]
 struct AnyName {
@@ -168,7 +198,13 @@ impl ServerCertVerifier for AnyName {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+        let key = public_key(certificate).ok_or(CertificateError::BadEncoding)?;
+        verify_tls13_signature_with_raw_key(
+            message,
+            &key,
+            signed,
+            &self.provider.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool, PoolError};
 use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
 use super::Schema;
@@ -71,9 +72,25 @@ impl Session<'_> {
         patience: Duration,
     ) -> Result<Vec<Row>, StoreError> {
         let (client, sql) = (self.client()?, self.database.schema.qualify(sql));
-        self.database
-            .within(patience, async { client.query(&client.prepare_cached(&sql).await?, params).await })
-            .await
+        let work = async {
+            let statement = client.prepare_cached(&sql).await?;
+            match client.query(&statement, params).await {
+                // Where the host's default isolation is stricter, a write that waited for a lock fails,
+                // with nothing done. The session's settings are not ours to change, so this asks for
+                // one transaction, and sends it whole so that a node that stalls holds no lock.
+                Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => {
+                    let (begun, rows, committed) = tokio::join!(
+                        biased;
+                        client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED"),
+                        client.query(&statement, params),
+                        client.batch_execute("COMMIT"),
+                    );
+                    begun.map_err(|_| error).and(committed).and(rows)
+                }
+                rows => rows,
+            }
+        };
+        self.database.within(patience, work).await
     }
 
     /// Statements with no parameters and no rows.

@@ -15,7 +15,7 @@ use tokio_postgres::{AsyncMessage, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{Postgres, Schema, split_key};
-use crate::store::{Cluster, Notice, Peer, Revision, StoreError};
+use crate::store::{Cluster, Head, Notice, Peer, Revision, StoreError};
 
 /// How often a node looks for changes while it hears no notices, as behind a transaction pooler.
 const POLL: Duration = Duration::from_millis(25);
@@ -102,14 +102,22 @@ async fn hear(
 
 #[async_trait]
 impl Cluster for Postgres {
-    async fn beat(&self, node: i64, applied: &BTreeMap<i64, Revision>) -> Result<(), StoreError> {
+    async fn beat(&self, node: i64, applied: &BTreeMap<i64, Head>) -> Result<(), StoreError> {
         // The transaction's id marks the beat. A count would repeat itself once the row had been removed.
         let sql = "INSERT INTO {schema}.nodes AS n (node, beat, orgs, revisions)
-                   SELECT $1, txid_current(), $2, $3 FROM {schema}.be_durable()
-                   ON CONFLICT (node) DO UPDATE SET beat = excluded.beat, orgs = $2, revisions = $3";
-        let (orgs, revisions): (Vec<i64>, Vec<Revision>) = applied.iter().unzip();
+                   SELECT $1, txid_current(), $2, ARRAY(
+                       SELECT CASE WHEN h.stamp IN (
+                           (SELECT stamp FROM {schema}.organizations WHERE number = h.org AND revision = h.revision),
+                           (SELECT stamp FROM {schema}.changes WHERE org = h.org AND revision = h.revision)
+                       ) THEN h.revision ELSE -1 END
+                       FROM unnest($2::bigint[], $3::bigint[], $4::bigint[])
+                       WITH ORDINALITY AS h (org, revision, stamp, place) ORDER BY place
+                   ) FROM {schema}.be_durable()
+                   ON CONFLICT (node) DO UPDATE SET beat = excluded.beat, orgs = $2, revisions = excluded.revisions";
+        let (orgs, revisions, stamps): (Vec<i64>, Vec<Revision>, Vec<i64>) =
+            applied.iter().map(|(org, head)| (*org, head.revision, head.stamp)).collect();
         self.database
-            .within(BEAT_PATIENCE, self.database.query(sql, &[&node, &orgs, &revisions]))
+            .within(BEAT_PATIENCE, self.database.query(sql, &[&node, &orgs, &revisions, &stamps]))
             .await
             .map(drop)
     }
