@@ -1,6 +1,13 @@
 //! The store for several nodes.
 
+mod catching_up;
 mod fixture;
+mod hosts;
+mod nodes;
+mod restored;
 #[path = "../stored/mod.rs"]
 #[expect(clippy::duplicate_mod, reason = "one suite runs on both stores")]
 mod stored;
+mod text;
+mod tls;
+mod together;

@@ -1,0 +1,49 @@
+//! Changes that a node cannot simply replay.
+
+use sayso::policy::Subject;
+
+use super::fixture::Fixture;
+use super::hosts::{node_on, pool};
+use super::nodes::{GRANT, RULES, bot_reads, eventually, grant_to, reads, revoke, write};
+use crate::support::document;
+
+async fn reaches_the_other_node(facts: usize, is_logged: bool) {
+    let fixture = Fixture::new().await;
+    let [a, b] = fixture.nodes().await;
+    let mut rules = document(RULES);
+    rules.tuples.extend((0..facts).map(|number| grant_to(&format!("u{number:06}")).parse().unwrap()));
+    a.admin().apply(rules).await.unwrap();
+    let logged = "SELECT count(*) FROM changes c JOIN organizations o ON c.revision = o.revision - 1";
+    assert_eq!(fixture.number(logged).await, i64::from(is_logged));
+    for user in [0, facts - 1].map(|number| format!("u{number:06}")) {
+        eventually("loaded", async || {
+            reads(&b, Subject::User(&user)).await.inspect(|allowed| assert!(allowed)).is_some()
+        })
+        .await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_change_of_several_statements_reaches_other_nodes() {
+    reaches_the_other_node(20_001, true).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_change_too_large_for_the_log_reaches_other_nodes() {
+    reaches_the_other_node(100_001, false).await;
+}
+
+#[tokio::test]
+async fn a_node_that_was_held_up_refuses_and_then_gets_past_a_pruned_log() {
+    let (fixture, pool) = (Fixture::new().await, pool(1, ""));
+    let [a] = fixture.nodes().await;
+    let b = node_on(&fixture, &pool).await;
+    let only_connection = pool.get().await.unwrap();
+    let revision = revoke(&a, GRANT).await;
+    assert_eq!(bot_reads(&b).await, None);
+    write(&a, &grant_to("maria")).await;
+    fixture.sql(&format!("DELETE FROM changes WHERE revision < {revision}")).await;
+    drop(only_connection);
+    eventually("answers", async || bot_reads(&b).await.inspect(|allowed| assert!(!allowed)).is_some()).await;
+    assert_eq!(reads(&b, Subject::User("maria")).await, Some(true));
+}
