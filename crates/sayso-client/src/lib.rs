@@ -19,6 +19,7 @@
 mod actions;
 mod admin;
 mod decisions;
+mod handoffs;
 mod transport;
 
 pub use crate::actions::Voted;

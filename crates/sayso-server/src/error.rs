@@ -105,6 +105,8 @@ impl From<sayso::Error> for Failure {
             Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
                 StatusCode::NOT_FOUND
             }
+            Code::UnsupportedAlgorithm | Code::UnsupportedVersion => StatusCode::BAD_REQUEST,
+            Code::BadSignature | Code::HandoffExpired | Code::HandoffNotYetValid => StatusCode::FORBIDDEN,
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,
         };

@@ -17,6 +17,7 @@ mod authzen;
 mod config;
 mod error;
 mod extract;
+mod handoffs;
 pub mod limits;
 mod objects;
 mod operations;
@@ -27,4 +28,5 @@ mod start;
 mod upload;
 
 pub use crate::config::{Config, ConfigError, DEFAULT_ADDRESS, Tls};
+pub use crate::handoffs::HandoffKeys;
 pub use crate::server::Server;

@@ -17,6 +17,7 @@ use tower_service::Service;
 use uuid::Uuid;
 
 use crate::error::Failure;
+use crate::handoffs::{self, HandoffKeys};
 use crate::operations::{self, Latencies};
 use crate::upload::Upload;
 use crate::{actions, admin, audit, authzen, relations};
@@ -29,6 +30,7 @@ pub(crate) struct App {
     pub(crate) public_url: Arc<str>,
     pub(crate) stopping: watch::Receiver<bool>,
     pub(crate) latencies: Latencies,
+    pub(crate) handoff_keys: Arc<HandoffKeys>,
 }
 
 /// The address that a request came from.
@@ -53,6 +55,9 @@ impl Routes {
             .route("/leases/{id}/consume", post(actions::consume))
             .route("/leases/{id}/receipt", post(actions::receipt))
             .route("/approvals", get(actions::approvals))
+            .route("/handoffs", post(handoffs::sign))
+            .route("/handoffs/verify", post(handoffs::verify))
+            .route("/handoffs/keys", get(handoffs::keys))
             .route("/explain", post(relations::explain))
             .route("/relations/check", post(relations::check))
             .route("/relations/objects", post(relations::objects))

@@ -19,7 +19,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::operations::Latencies;
 use crate::routes::{App, Routes};
-use crate::{Config, ConfigError, Tls, limits};
+use crate::{Config, ConfigError, HandoffKeys, Tls, limits};
 
 /// A server that has its address, and is not yet answering.
 pub struct Server {
@@ -27,6 +27,7 @@ pub struct Server {
     tls: Option<TlsAcceptor>,
     url: String,
     public_url: String,
+    handoff_keys: HandoffKeys,
 }
 
 impl Server {
@@ -42,7 +43,13 @@ impl Server {
             listener.local_addr().map_err(refused)?
         );
         let public_url = config.public_url.as_deref().unwrap_or(&url).trim_end_matches('/').into();
-        Ok(Self { listener, tls, url, public_url })
+        Ok(Self { listener, tls, url, public_url, handoff_keys: HandoffKeys::default() })
+    }
+
+    /// Accepts handoffs that these keys signed, besides each organization's own.
+    #[must_use]
+    pub fn trusting(self, handoff_keys: HandoffKeys) -> Self {
+        Self { handoff_keys, ..self }
     }
 
     /// The URL of the address that it has.
@@ -59,6 +66,7 @@ impl Server {
             public_url: self.public_url.into(),
             stopping: stopping.subscribe(),
             latencies: Latencies::default(),
+            handoff_keys: self.handoff_keys.into(),
         }));
         loop {
             let accepted = tokio::select! {

@@ -46,6 +46,7 @@ mod error;
 mod evaluate;
 pub mod file;
 mod follow;
+pub mod handoff;
 mod key;
 pub mod limits;
 mod metrics;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use sayso::telemetry::Otlp;
 use sayso::{Code, Sayso};
-use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, Server, Tls};
+use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, HandoffKeys, Server, Tls};
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -55,6 +55,9 @@ pub(crate) struct Args {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Accept handoffs that are signed with the keys of this JWK set. Each key lists its `issuers`
+    #[arg(long, value_name = "FILE")]
+    handoff_keys: Option<PathBuf>,
     /// error, warn, info or debug. Allows are logged at debug
     #[arg(long, value_name = "LEVEL", env = "SAYSO_LOG", default_value = "info")]
     log: LevelFilter,
@@ -115,6 +118,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
 
     // However it ends, so that other nodes do not wait for this one.
     let served = async {
+        let server = server.trusting(handoff_keys(args.handoff_keys.as_deref(), &sayso)?);
         let mut watching = None;
         if let Some((mut watched, document)) = policy {
             watched.shares_store = matches!(place, Found::Database(_));
@@ -135,6 +139,12 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         tracing::warn!("the last events were not exported; they are in the audit log");
     }
     ended
+}
+
+fn handoff_keys(file: Option<&Path>, sayso: &Sayso) -> Result<HandoffKeys> {
+    let Some(file) = file else { return Ok(HandoffKeys::default()) };
+    let read = || anyhow::Ok(HandoffKeys::parse(&fs::read(file)?, &sayso.organization().slug)?);
+    read().with_context(|| format!("cannot use the keys in `{}`", file.display()))
 }
 
 /// Gives the admin's token if this start made one up.

@@ -3,6 +3,7 @@
 use sayso::{Clock, SystemClock};
 use serde_json::{Value, json};
 
+use crate::handoffs::{HANDOFFS, handoff, presented};
 use crate::shop::{ACTIONS, LARGE, POLICY, SMALL, START, TUPLES, question, refund};
 use crate::support::{AUDIT, Http, Reply, Server, eventually, text, with};
 
@@ -40,6 +41,9 @@ fn table(server: &Server, bot: &Http) -> Vec<(String, Value, [u16; 6])> {
         (format!("POST /api/v1/leases/{consumed}/receipt"), json!({"status": "succeeded"}), ACTOR),
         ("GET /api/v1/approvals".into(), none(), ANYONE),
         ("GET /api/v1/whoami".into(), none(), ANYONE),
+        (format!("POST {HANDOFFS}"), handoff(server), [200, 403, 403, 403, 403, 403]),
+        (format!("POST {HANDOFFS}/verify"), presented(server), [200, 200, 200, 200, 200, 403]),
+        (format!("GET {HANDOFFS}/keys"), none(), ANYONE),
         (
             "POST /api/v1/explain".into(),
             json!({"subject": "agent:bot", "action": "a", "resource": "b:c"}),

@@ -11,6 +11,7 @@ mod corpus;
 mod credentials;
 mod durability;
 mod faults;
+mod handoffs;
 mod nodes;
 mod offline;
 mod proxy;

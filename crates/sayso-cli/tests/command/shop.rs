@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Http, Reply, text};
 
-pub(crate) const POLICY: &str = r#"agents: [{id: bot}, {id: other}]
+pub(crate) const POLICY: &str = r#"agents: [{id: bot, capabilities: [delegate.on_behalf]}, {id: other}]
 users: [{id: maria}, {id: noor}, {id: omar}]
 tuples:
   - permission:customer.*#grantee@agent:bot

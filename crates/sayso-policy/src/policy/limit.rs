@@ -77,7 +77,10 @@ impl Limit {
         }
         match (&self.spend, self.calls) {
             (None, None) => {
-                return Err(Problem::new(format!("the limit `{}` needs `spend`, `calls` or both", self.name)));
+                return Err(Problem::new(format!(
+                    "the limit `{}` needs `spend`, `calls` or both",
+                    self.name
+                )));
             }
             (_, Some(calls)) if calls > json::MAX_INTEGER => {
                 return Err(Problem::new("`calls` is beyond 2^53 - 1").within("calls"));

@@ -27,7 +27,7 @@ const FROM_CONTEXT: &[(&str, &str, &str)] = &[
     ("action.started", "executor", "agent.execution.executor"),
     ("action.completed", "receiptId", "agent.receipt.id"),
     ("action.completed", "status", "agent.execution.status"),
-    ("action.refused", "code", "agent.refusal.code"),
+    ("action.refused", "error", "agent.refusal.code"),
     ("delegation.", "issuerAgentId", "agent.delegation.issuer"),
     ("delegation.", "subjectAgentId", "agent.delegation.subject"),
     ("delegation.", "parentDelegationId", "agent.delegation.parent_id"),

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod corpora;
+mod handoffs;
 mod load_errors;
 mod mock;
 mod models;

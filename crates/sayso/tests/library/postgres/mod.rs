@@ -2,6 +2,7 @@
 
 mod catching_up;
 mod fixture;
+mod handoffs;
 mod hosts;
 mod nodes;
 mod restored;

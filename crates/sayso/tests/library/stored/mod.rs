@@ -11,6 +11,7 @@ mod cycle;
 mod export;
 mod faults;
 mod faulty;
+mod handoffs;
 mod listing;
 mod organizations;
 mod policies;

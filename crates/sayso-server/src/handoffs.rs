@@ -1,0 +1,62 @@
+//! Signing and verifying handoffs, and the keys of other issuers.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use sayso::handoff::{Envelope, HandoffRequest, KeyRing};
+use sayso::policy::json;
+use sayso::{Caller, Code, Error};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::{Reply, ok};
+use crate::extract::{Auth, Json, Nothing, Query};
+use crate::routes::App;
+
+/// The keys of other issuers that each organization trusts, besides its own.
+#[derive(Clone, Debug, Default)]
+pub struct HandoffKeys {
+    /// By the organization's slug.
+    rings: BTreeMap<String, KeyRing>,
+}
+
+impl HandoffKeys {
+    /// Reads a JWK set. Each key has `issuers`, as [`KeyRing::trust_jwk`] takes it, and may have an
+    /// `org`. One with no `org` is for the organization `home`.
+    pub fn parse(text: &[u8], home: &str) -> sayso::Result<Self> {
+        let invalid = |message: String| Error::new(Code::InvalidRequest, message);
+        let set = json::parse(text).map_err(|error| invalid(error.to_string()))?;
+        let keys = set.get("keys").and_then(Value::as_array);
+        let mut rings = BTreeMap::<_, KeyRing>::new();
+        for key in keys.ok_or_else(|| invalid("expected `{\"keys\": […]}`".into()))? {
+            let org = key.get("org").map_or(Some(home), Value::as_str);
+            let org = org.ok_or_else(|| invalid("a key's `org` is not text".into()))?;
+            rings.entry(org.to_owned()).or_default().trust_jwk(key)?;
+        }
+        Ok(Self { rings })
+    }
+
+    fn of(&self, caller: &Caller) -> &KeyRing {
+        static NONE: KeyRing = KeyRing::new();
+        self.rings.get(&*caller.organization().slug).unwrap_or(&NONE)
+    }
+}
+
+pub(crate) async fn sign(Auth(caller): Auth, Json(request): Json<HandoffRequest>) -> Reply {
+    ok(&caller.sign_handoff(request).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Presented {
+    envelope: Envelope,
+    audience: String,
+}
+
+pub(crate) async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Presented>) -> Reply {
+    ok(&caller.accept_handoff(&body.envelope, &body.audience, app.handoff_keys.of(&caller)).await?)
+}
+
+pub(crate) async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
+    ok(&json!({"keys": [caller.handoff_key().await?.to_jwk()]}))
+}
