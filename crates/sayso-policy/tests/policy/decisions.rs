@@ -19,6 +19,7 @@ fn summary(decision: &Decision<'_>) -> String {
         Decision::Ask(_, asks) => format!("ask {}", asks.iter().map(applied).collect::<Vec<_>>().join(" ")),
         Decision::Deny(Denial::UnknownSubject) => "unknown".into(),
         Decision::Deny(Denial::Suspended) => "suspended".into(),
+        Decision::Deny(Denial::Killed) => "killed".into(),
         Decision::Deny(Denial::Policy(deny)) => format!("deny {}", applied(deny)),
         Decision::Deny(Denial::NotGranted(_)) => "not granted".into(),
     }
