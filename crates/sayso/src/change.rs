@@ -84,6 +84,11 @@ async fn prepare(state: Arc<State>, changes: Vec<Change>) -> Result<(Write, Stat
         let start: String = row.key.chars().take(60).collect();
         return Err(Error::invalid(format!("`{start}…` is longer than {} bytes", limits::FACT_KEY_BYTES)));
     }
+    // PostgreSQL's text cannot hold it, and the stores must not differ.
+    let has_nul = |change: &Change| matches!(change, Change::Put(row) if row.key.contains('\0') || row.body.contains('\0'));
+    if changes.iter().any(has_nul) {
+        return Err(Error::invalid("rules cannot hold a NUL character (U+0000)"));
+    }
     let quick = changes.len() <= QUICK_CHANGES;
     let work = move || -> Result<_> {
         let next = state.after(&changes)?;

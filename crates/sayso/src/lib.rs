@@ -81,3 +81,8 @@ pub use crate::tuples::TupleChanges;
 
 /// Any error, as the host's own policies and sinks report it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/library.md"))]
+struct Manual;

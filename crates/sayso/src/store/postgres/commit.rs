@@ -143,7 +143,9 @@ impl Facts {
             (chunks.len() > 1, if self.changes.len() > GROUP { CHUNK_PATIENCE } else { PATIENCE });
         if is_large {
             // This node holds the organization's lock between statements, so it must not stall there.
-            session.run("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'", PATIENCE).await?;
+            let begin =
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+            session.run(begin, PATIENCE).await?;
         }
         let (keys, bodies, from_files) = columns(chunks.next().unwrap_or_default());
         let (assumed, entries, block) =

@@ -70,7 +70,11 @@ pub(super) async fn fill(
 ) -> Result<(), StoreError> {
     let session = database.session().await?;
     session
-        .run("BEGIN; SELECT {schema}.be_durable(); LOCK {schema}.organizations IN EXCLUSIVE MODE", PATIENCE)
+        .run(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;
+             SELECT {schema}.be_durable(); LOCK {schema}.organizations IN EXCLUSIVE MODE",
+            PATIENCE,
+        )
         .await?;
     if only(&session.query("SELECT EXISTS (SELECT FROM {schema}.organizations)", &[], PATIENCE).await?)?
         .try_get(0)?

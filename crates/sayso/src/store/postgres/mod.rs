@@ -174,7 +174,10 @@ impl Store for Postgres {
 
     async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError> {
         self.database
-            .query("UPDATE {schema}.organizations SET slug = $2 WHERE number = $1", &[&org, &slug])
+            .query(
+                "UPDATE {schema}.organizations SET slug = $2 FROM {schema}.be_durable() WHERE number = $1",
+                &[&org, &slug],
+            )
             .await
             .map(drop)
     }
@@ -196,8 +199,11 @@ impl Store for Postgres {
     }
 
     async fn changes(&self, org: i64, after: Revision) -> Result<(Head, Vec<LogEntry>), StoreError> {
+        // Past 64 MiB no log is returned, as it might never arrive in time. The node then loads by pages.
         let sql = "SELECT o.revision, o.stamp, c.revision, c.stamp, c.body FROM {schema}.organizations o
-                   LEFT JOIN {schema}.changes c ON c.org = $1 AND c.revision >= $2 WHERE number = $1 ORDER BY c.revision";
+                   LEFT JOIN {schema}.changes c ON c.org = $1 AND c.revision >= $2 AND
+                     (SELECT sum(octet_length(body)) FROM {schema}.changes WHERE org = $1 AND revision >= $2) <= 64 << 20
+                   WHERE number = $1 ORDER BY c.revision";
         let rows = self.database.query(sql, &[&org, &after]).await?;
         let head = |row: &tokio_postgres::Row, at: usize| {
             Read::Ok(Head { revision: row.try_get(at)?, stamp: row.try_get(at + 1)? })

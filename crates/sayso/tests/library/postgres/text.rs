@@ -97,7 +97,6 @@ async fn odd_and_long_text_is_taken_as_on_sqlite() {
 }
 
 #[tokio::test]
-#[ignore = "a NUL in a condition of the model reaches the store"]
 async fn a_nul_is_taken_as_on_sqlite() {
     assert_eq!(differences(&["a\0b"]).await, [""; 0]);
 }

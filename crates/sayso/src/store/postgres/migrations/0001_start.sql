@@ -68,7 +68,7 @@ CREATE TABLE {schema}.nodes (
 -- Acknowledged means durable, even on a server that is set to answer before it has synced.
 CREATE FUNCTION {schema}.be_durable() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF current_setting('synchronous_commit') = 'off' THEN
+    IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
 END $$;
