@@ -3,8 +3,10 @@
 
 mod cycles;
 mod decide;
+mod limits;
 mod listing;
 mod revoke;
+mod worker;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,6 +44,15 @@ enum Benchmark {
         #[arg(long)]
         database_url: Option<String>,
     },
+    /// One caller's cycle with and without a limit, as past actions pile up
+    Limits {
+        /// How many, in the end
+        #[arg(long, default_value_t = 1_000_000)]
+        actions: usize,
+        /// On this PostgreSQL database, in the schema bench_<pid>_limits. Without it, on SQLite
+        #[arg(long)]
+        database_url: Option<String>,
+    },
     /// How long a revocation takes to return, with three nodes on PostgreSQL
     Revoke {
         /// The schema bench_<pid> is made in it
@@ -58,6 +69,9 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Decide { policy, requests } => decide::run(&policy, &requests, round),
         Benchmark::Cycles { callers, database_url } => {
             Runtime::new()?.block_on(cycles::run(&callers, database_url.as_deref(), round))
+        }
+        Benchmark::Limits { actions, database_url } => {
+            Runtime::new()?.block_on(limits::run(actions, database_url.as_deref()))
         }
         Benchmark::Revoke { database_url } => Runtime::new()?.block_on(revoke::run(&database_url, round)),
         Benchmark::Listing => listing::run(),
