@@ -4,6 +4,8 @@
 //! done. A consume holds the charge for the limit's window, or under a grant for good. A receipt
 //! settles it. The store adds a charge only if it fits, in the same transaction as the step.
 
+use std::collections::HashSet;
+
 use sayso_policy::{Limit, Money, Per, Subject};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,9 @@ use super::step::Step;
 use crate::delegation::Chain;
 use crate::store::{Charge, Usage};
 use crate::{Code, Error, Millis, Result};
+
+/// No overrun takes a total past this, which is far above any cap, so that none overflows.
+const HIGHEST_TOTAL: i64 = 1 << 62;
 
 /// One total that an action counts towards.
 pub(super) struct Budget {
@@ -64,11 +69,19 @@ impl Step<'_> {
         }
         budgets.sort_by(|a, b| a.key.cmp(&b.key));
         budgets.dedup_by(|a, b| a.key == b.key);
-        let never_fits = budgets
-            .iter()
-            .find(|budget| budget.amount > budget.cap)
-            .map(|budget| budget.refusal(Usage::default()));
+        let never_fits = budgets.iter().find(|budget| budget.amount > budget.cap).map(Budget::too_small);
         never_fits.map_or(Ok(budgets), Err)
+    }
+
+    /// An idempotency key that is used again after retention has removed its action gives the same
+    /// id. With the time, the new action's charges are added to the old one's and do not replace them.
+    pub(super) fn ledger_entry(&self) -> String {
+        format!("{}@{}", self.action.action_id, self.action.created_at)
+    }
+
+    async fn usage(&self, keys: Vec<String>) -> Result<Vec<Usage>> {
+        let caller = self.caller;
+        Ok(caller.node.store.usage(caller.org.number, keys, &self.ledger_entry(), self.now).await?)
     }
 
     /// The action's budgets, once it is known that it may fit them.
@@ -77,9 +90,7 @@ impl Step<'_> {
     pub(super) async fn affordable(&self) -> Result<Vec<Budget>> {
         let budgets = self.budgets(&self.authority()?)?;
         if self.is_retry && !budgets.is_empty() {
-            let (caller, keys) = (self.caller, budgets.iter().map(|budget| budget.key.clone()).collect());
-            let usage =
-                caller.node.store.usage(caller.org.number, keys, &self.action.action_id, self.now).await?;
+            let usage = self.usage(budgets.iter().map(|budget| budget.key.clone()).collect()).await?;
             let over = |(budget, usage): &(&Budget, Usage)| {
                 budget.amount > usage.own && usage.used.saturating_add(budget.amount) > budget.cap
             };
@@ -116,9 +127,25 @@ impl Step<'_> {
         (self.progress.held, self.progress.reserved) = (held.collect(), Vec::new());
     }
 
+    /// Whether a limit, or a grant with one of these ledger keys, still counts the action. If it were
+    /// forgotten, a new action with its idempotency key would be charged in its place, and not beside it.
+    pub(super) fn still_counts(&self, ledgers: &HashSet<String>) -> bool {
+        let (Some(started), Some(_)) = (&self.progress.started, &self.action.request.idempotency_key) else {
+            return false;
+        };
+        let is_held = |held: &Held| match held.frees_at {
+            Millis::MAX => ledgers.contains(&held.key),
+            frees_at => frees_at > self.now,
+        };
+        let budgets = self.lineage().and_then(|chain| self.budgets(&chain)).unwrap_or_default();
+        let mut windows = budgets.iter().filter_map(|budget| budget.window);
+        self.progress.held.iter().any(is_held)
+            || windows.any(|window| started.started_at.saturating_add(window) > self.now)
+    }
+
     /// Charges what the effect really cost, even past a cap. Those who gain by a lower figure are
     /// not believed about one, and nor is a receipt that says nothing of that currency.
-    pub(super) fn settle(&mut self, costs: &[Money]) {
+    pub(super) async fn settle(&mut self, costs: &[Money]) -> Result<()> {
         let may_lower = !self.is_party();
         let settled =
             self.progress.held.iter().filter_map(|Held { key, currency, amount: held, frees_at }| {
@@ -129,11 +156,21 @@ impl Step<'_> {
                 (cost > *held || cost < *held && may_lower).then(|| Charge {
                     key: key.clone(),
                     amount: cost,
-                    frees_at: *frees_at,
-                    cap: None,
+                    // A charge of nothing must not be given as the next to free up.
+                    frees_at: if cost == 0 { self.now } else { *frees_at },
+                    cap: Some(HIGHEST_TOTAL),
                 })
             });
-        self.charges = settled.collect();
+        let mut charges: Vec<_> = settled.collect();
+        if self.is_retry && !charges.is_empty() {
+            let usage = self.usage(charges.iter().map(|charge| charge.key.clone()).collect()).await?;
+            let fits = |(charge, usage): &(Charge, Usage)| {
+                charge.amount <= usage.own || usage.used.saturating_add(charge.amount) <= HIGHEST_TOTAL
+            };
+            charges = charges.into_iter().zip(usage).filter(fits).map(|(charge, _)| charge).collect();
+        }
+        self.charges = charges;
+        Ok(())
     }
 }
 
@@ -181,31 +218,37 @@ impl Budget {
         })
     }
 
+    /// Nothing has been read of the total, so this tells no headroom.
+    fn too_small(&self) -> Error {
+        self.exceeded(&format!("allows {} in all", self.show(self.cap)), "")
+    }
+
     fn refusal(&self, usage: Usage) -> Error {
-        let left = self.cap.saturating_sub(usage.used).max(0).unsigned_abs();
+        let left = self.cap.saturating_sub(usage.used).max(0);
         let frees_at = usage.next_free.filter(|&at| at != Millis::MAX);
-        let show = |amount: u64| {
-            self.currency
-                .as_ref()
-                .map_or(format!("{amount} calls"), |currency| Money::new(amount, currency).to_string())
-        };
         let when = frees_at
             .and_then(|at| jiff::Timestamp::from_millisecond(at).ok())
             .map(|at| format!("; more frees up at {at}"));
+        let headroom = Headroom { remaining: left.unsigned_abs(), currency: self.currency.clone(), frees_at };
+        self.exceeded(&format!("has {} left", self.show(left)), &when.unwrap_or_default())
+            .with_headroom(headroom)
+    }
+
+    fn exceeded(&self, room: &str, when: &str) -> Error {
         let own = self.message.as_ref().map(|message| format!("{message} ")).unwrap_or_default();
-        let message = format!(
-            "{own}{} has {} left, and this takes {}{}",
-            self.label,
-            show(left),
-            show(self.amount.unsigned_abs()),
-            when.unwrap_or_default()
-        );
         let code = if self.window.is_some() { Code::LimitExceeded } else { Code::SpendExceeded };
-        Error::new(code, message).with_headroom(Headroom {
-            remaining: left,
-            currency: self.currency.clone(),
-            frees_at,
-        })
+        Error::new(
+            code,
+            format!("{own}{} {room}, and this takes {}{when}", self.label, self.show(self.amount)),
+        )
+    }
+
+    fn show(&self, amount: i64) -> String {
+        match &self.currency {
+            Some(currency) => Money::new(amount.unsigned_abs(), currency).to_string(),
+            None if amount == 1 => "1 call".into(),
+            None => format!("{amount} calls"),
+        }
     }
 }
 

@@ -360,7 +360,7 @@ impl Transition for Complete<'_> {
             error,
             costs,
         };
-        step.settle(&receipt.costs);
+        step.settle(&receipt.costs).await?;
         // The error is left out: it may well quote the input.
         step.record("action.completed", Receipt { error: None, ..receipt.clone() });
         (step.changed, step.progress.receipt) = (true, Some(receipt.clone()));

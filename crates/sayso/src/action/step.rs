@@ -269,6 +269,7 @@ impl<'a> Step<'a> {
             new_lease: self.new_lease.take(),
             is_open: self.is_open(),
             charges: std::mem::take(&mut self.charges),
+            entry: self.ledger_entry(),
             now: self.now,
         })
     }

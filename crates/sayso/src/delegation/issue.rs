@@ -31,8 +31,13 @@ impl Planner for GrantRequest {
         let (now, own) = (caller.now(), caller.subject());
         self.check(now)?;
         let issuer = self.issuer_agent_id.as_deref().unwrap_or(own.id());
-        if matches!(own, Subject::Agent(id) if id != issuer) {
-            return Err(Error::new(Code::DelegationMismatch, "an agent issues grants only in its own name"));
+        // An issuing agent's limits are charged with all that is done under the grant.
+        let may_name_any = matches!(own, Subject::User(_)) && (!caller.has_token() || caller.is_admin(state));
+        if issuer != own.id() && !may_name_any {
+            return Err(Error::new(
+                Code::DelegationMismatch,
+                "only an admin issues a grant in another's name",
+            ));
         }
         let mut grant = Grant {
             delegation_id: new_id("dlg"),

@@ -264,6 +264,8 @@ pub struct ActionWrite {
     pub is_open: bool,
     /// At most one for each key.
     pub charges: Vec<Charge>,
+    /// What its charges are entered under, and what [`Store::usage`] is asked about. It has no space.
+    pub entry: String,
     /// The time, which says which earlier charges have run out.
     pub now: Millis,
     /// Whether callers on other nodes may be waiting for this step.

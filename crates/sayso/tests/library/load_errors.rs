@@ -76,8 +76,7 @@ fn a_second_document_is_not_ignored() {
 
 #[test]
 fn keys_that_are_not_enforced_fail() {
-    for rest in ["limits:\n  - {name: a, calls: 1}", "limits:", "limits: []", "servers: {pay: {command: x}}"]
-    {
+    for rest in ["servers:", "servers: {pay: {command: x}}"] {
         assert_fails(&format!("org: a\n{rest}\n"), 2, &["is not enforced"]);
     }
 }

@@ -128,7 +128,7 @@ async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Ve
         // The latest, so that no step finds counted what it has read as run out.
         &writes().map(|write| write.now).max(),
         &charges().map(|(place, ..)| place).collect::<Vec<_>>(),
-        &charges().map(|(_, write, charge)| charge_id(org, &write.id, &charge.key)).collect::<Vec<_>>(),
+        &charges().map(|(_, write, charge)| charge_id(org, &write.entry, &charge.key)).collect::<Vec<_>>(),
         &charges().map(|(.., charge)| key(org, &charge.key)).collect::<Vec<_>>(),
         &charges().map(|(.., charge)| charge.amount).collect::<Vec<_>>(),
         &charges().map(|(.., charge)| charge.frees_at).collect::<Vec<_>>(),

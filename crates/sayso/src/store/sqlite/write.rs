@@ -91,8 +91,8 @@ fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Optio
 }
 
 fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<Committed> {
-    let ActionWrite { id, base, progress, waits_until, new_lease, is_open, charges, now, .. } = step;
-    if !ledger::fit(connection, org, &id, &charges, now)? {
+    let ActionWrite { id, base, progress, waits_until, new_lease, is_open, charges, entry, now, .. } = step;
+    if !ledger::fit(connection, org, &entry, &charges, now)? {
         return Ok(Committed::Conflict);
     }
     let written = match base {
@@ -114,7 +114,7 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
         put_lease(connection, org, &lease, &id)?;
     }
     for charge in charges.iter().filter(|_| written) {
-        ledger::put(connection, org, &charge.key, &id, charge.amount, charge.frees_at)?;
+        ledger::put(connection, org, &charge.key, &entry, charge.amount, charge.frees_at)?;
     }
     Ok(if written { Committed::Done } else { Committed::Conflict })
 }

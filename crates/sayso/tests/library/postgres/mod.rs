@@ -6,6 +6,7 @@ mod handoffs;
 mod hosts;
 mod nodes;
 mod restored;
+mod spenders;
 #[path = "../stored/mod.rs"]
 #[expect(clippy::duplicate_mod, reason = "one suite runs on both stores")]
 mod stored;

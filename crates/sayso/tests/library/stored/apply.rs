@@ -122,7 +122,7 @@ async fn a_preview_reports_what_an_apply_does_and_changes_nothing() {
     let (rules, logged) = (world.admin().export().await.unwrap(), world.log().await);
     let preview = world.admin().preview(document(next)).await.unwrap();
     assert_eq!((world.admin().export().await.unwrap(), world.log().await), (rules, logged));
-    assert_eq!(world.apply(next).await, Applied { revision: preview.revision + 1, ..preview });
+    assert_eq!(world.apply(next).await, Applied { revision: preview.revision + 1, replay: None, ..preview });
 }
 
 #[tokio::test]

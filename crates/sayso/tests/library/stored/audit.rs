@@ -74,8 +74,13 @@ async fn every_step_of_an_action_is_recorded_with_who_took_it() {
 
     let denied = world.requested(delete()).await;
     assert_eq!(code(world.bot().lease(&denied).await), Code::Denied);
-    assert_eq!(world.events(&denied).await, ["action.requested", "action.decided", "action.decided"]);
-    let last = world.log().await.pop().unwrap().context;
+    assert_eq!(
+        world.events(&denied).await,
+        ["action.requested", "action.decided", "action.decided", "action.refused"]
+    );
+    let mut log = world.log().await;
+    assert_eq!(log.pop().unwrap().context["error"], "denied");
+    let last = log.pop().unwrap().context;
     assert_eq!((&last["kind"], &last["reason"]), (&json!("deny"), &json!("policy_denied")));
     assert_eq!(last["metadata"], json!({"rules": ["`no-deletes`"]}));
 }

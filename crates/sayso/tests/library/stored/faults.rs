@@ -58,7 +58,7 @@ async fn a_consume_whose_answer_is_lost_runs_nothing_and_is_not_given_again() {
     assert_eq!(code(world.bot().execute(&id, never).await), Code::Unavailable);
     world.faults.set(Fault::None);
     assert_eq!(code(world.bot().execute(&id, never).await), Code::AlreadyExecuted);
-    assert_eq!(world.events(&id).await.last().unwrap(), "action.started");
+    assert_eq!(world.events(&id).await.last_chunk().unwrap(), &["action.started", "action.refused"]);
 }
 
 #[tokio::test]
