@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{actions, approvals, audit, check, orgs, policy, serve, storage, test, token};
+use crate::commands::{
+    actions, agents, approvals, audit, check, delegations, orgs, policy, serve, storage, test, token,
+};
 use crate::output::Output;
 
 #[global_allocator]
@@ -52,9 +54,13 @@ enum Command {
     Approvals(approvals::Args),
     /// List actions, or show one from request to receipt
     Actions(actions::Args),
+    /// Draw the tree of grants, and issue or revoke one
+    Delegations(delegations::Args),
+    /// List agents and what they hold, and kill or restore them
+    Agents(agents::Args),
     /// List and create organizations
     Orgs(orgs::Args),
-    /// Read the audit log
+    /// Read, export and verify the audit log
     Audit(audit::Args),
     /// Write a store's whole state to a file, while its servers run
     Backup(storage::BackupArgs),
@@ -89,6 +95,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
     match command {
         Command::Check(args) => return check::run(args, output).await,
         Command::Test(args) => return test::run(&args, output),
+        Command::Audit(args) => return audit::run(args, output).await,
         Command::Serve(args) => serve::run(args, output).await,
         Command::Apply(args) => policy::apply(&args, output).await,
         Command::Export => policy::export(output).await,
@@ -96,11 +103,12 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Token(command) => token::run(command, output).await,
         Command::Approvals(args) => approvals::run(args, output).await,
         Command::Actions(args) => actions::run(args, output).await,
+        Command::Delegations(args) => delegations::run(args, output).await,
+        Command::Agents(args) => agents::run(args, output).await,
         Command::Orgs(args) => orgs::run(args, output).await,
         Command::Backup(args) => storage::backup(args, output).await,
         Command::Restore(args) => storage::restore(args, output).await,
         Command::Migrate(args) => storage::migrate(args, output).await,
-        Command::Audit(args) => audit::run(args, output).await,
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -18,11 +18,15 @@
 
 mod actions;
 mod admin;
+mod audit;
+mod agents;
 mod decisions;
+mod delegations;
 mod handoffs;
 mod transport;
 
 pub use crate::actions::Voted;
-pub use crate::admin::{AuditQuery, Identity};
+pub use crate::admin::Identity;
+pub use crate::audit::{AuditDownload, AuditQuery};
 pub use crate::decisions::Evaluated;
 pub use crate::transport::{Client, Error, Result};

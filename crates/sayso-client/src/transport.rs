@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Method, RequestBuilder, Url};
-use sayso::{Code, Receipt};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use sayso::{Code, Headroom, Receipt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,8 @@ pub enum Error {
         message: String,
         /// The action's receipt, when the refusal is that it has already run.
         receipt: Option<Box<Receipt>>,
+        /// What is left, when a limit or a ceiling refused it.
+        headroom: Option<Box<Headroom>>,
     },
     /// No sayso answered. The call may or may not have taken effect.
     #[error("no answer from sayso at {url}: {cause}")]
@@ -120,29 +122,49 @@ impl Client {
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let response = self.begin(request).await?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.interrupted(&error))?;
+        serde_json::from_slice(&body).map_err(|_| self.strange(status))
+    }
+
+    pub(crate) fn interrupted(&self, error: &reqwest::Error) -> Error {
+        self.unanswered(root_cause(error))
+    }
+
+    fn strange(&self, status: StatusCode) -> Error {
+        self.unanswered(format!("something else answered, with status {status}"))
+    }
+
+    fn unanswered(&self, cause: String) -> Error {
+        Error::Unanswered { url: self.url.as_str().trim_end_matches('/').into(), cause }
+    }
+
+    /// A successful reply, with its body still to be read.
+    pub(crate) async fn begin(&self, request: RequestBuilder) -> Result<Response> {
         #[derive(Deserialize)]
         struct Refusal {
             error: serde_json::Value,
             message: String,
             receipt: Option<Box<Receipt>>,
+            headroom: Option<Box<Headroom>>,
         }
-        let unanswered =
-            |cause: String| Error::Unanswered { url: self.url.as_str().trim_end_matches('/').into(), cause };
-        let response = request.send().await.map_err(|error| unanswered(root_cause(&error)))?;
+        let response = request.send().await.map_err(|error| self.interrupted(&error))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(|error| unanswered(root_cause(&error)))?;
-        let strange = |_| unanswered(format!("something else answered, with status {status}"));
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(strange);
+            return Ok(response);
         }
-        let Refusal { error, message, receipt } = serde_json::from_slice(&body).map_err(strange)?;
+        let body = response.bytes().await.map_err(|error| self.interrupted(&error))?;
+        let Refusal { error, message, receipt, headroom } =
+            serde_json::from_slice(&body).map_err(|_| self.strange(status))?;
         Err(match status.is_server_error() {
-            true => unanswered(message),
+            true => self.unanswered(message),
             false => Error::Refused {
                 status: status.as_u16(),
                 code: serde_json::from_value(error).ok(),
                 message,
                 receipt,
+                headroom,
             },
         })
     }

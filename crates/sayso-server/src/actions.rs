@@ -6,12 +6,12 @@ use axum::extract::{Request, State};
 use hyper::StatusCode;
 use sayso::policy::json;
 use sayso::{ActionRequest, Consume, ListOptions, Money, ReceiptStatus, Report, Terms, digest};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::error::{Failure, Reply, ok, reply};
-use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, read_body};
+use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, present, read_body};
 use crate::limits;
 use crate::routes::App;
 use crate::start::Start;
@@ -94,10 +94,6 @@ struct Account<'a> {
     result_digest: Option<Option<String>>,
     error: Option<String>,
     costs: Option<Vec<Money>>,
-}
-
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    Deserialize::deserialize(deserializer).map(Some)
 }
 
 pub(crate) async fn receipt(Auth(caller): Auth, Id(id): Id, _: Query<Nothing>, request: Request) -> Reply {

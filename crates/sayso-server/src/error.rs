@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use sayso::policy::Problem;
-use sayso::{ActionState, Code};
+use sayso::{ActionState, Code, Headroom};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -35,11 +35,12 @@ pub(crate) struct Failure {
     code: Cow<'static, str>,
     pub(crate) message: String,
     state: Option<Box<ActionState>>,
+    headroom: Option<Box<Headroom>>,
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into(), state: None }
+        Self { status, code: code.into(), message: message.into(), state: None, headroom: None }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -90,6 +91,9 @@ impl IntoResponse for Failure {
             body.extend([("actionId".into(), json!(state.id())), ("status".into(), json!(state.status))]);
             body.extend(state.receipt.iter().map(|receipt| ("receipt".into(), json!(receipt))));
         }
+        if let Some((headroom, body)) = self.headroom.as_ref().zip(body.as_object_mut()) {
+            body.insert("headroom".into(), json!(headroom));
+        }
         self.respond(&body)
     }
 }
@@ -102,6 +106,14 @@ impl From<sayso::Error> for Failure {
             Code::Forbidden | Code::AgentDisabled | Code::SelfApproval | Code::Denied => {
                 StatusCode::FORBIDDEN
             }
+            Code::DelegationInactive
+            | Code::DelegationMismatch
+            | Code::OutsideDelegation
+            | Code::Escalation
+            | Code::DepthExceeded
+            | Code::AudienceMismatch
+            | Code::SpendExceeded => StatusCode::FORBIDDEN,
+            Code::LimitExceeded => StatusCode::TOO_MANY_REQUESTS,
             Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
                 StatusCode::NOT_FOUND
             }
@@ -114,7 +126,8 @@ impl From<sayso::Error> for Failure {
             tracing::error!(%cause, "{error}");
         }
         let state = error.state().cloned().map(Box::new);
-        Self { status, code: error.code().to_string().into(), message: error.to_string(), state }
+        let headroom = error.headroom().cloned().map(Box::new);
+        Self { status, code: error.code().to_string().into(), message: error.to_string(), state, headroom }
     }
 }
 

@@ -12,9 +12,11 @@
 
 mod actions;
 mod admin;
+mod agents;
 mod audit;
 mod authzen;
 mod config;
+mod delegations;
 mod error;
 mod extract;
 mod handoffs;

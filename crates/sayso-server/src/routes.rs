@@ -20,7 +20,7 @@ use crate::error::Failure;
 use crate::handoffs::{self, HandoffKeys};
 use crate::operations::{self, Latencies};
 use crate::upload::Upload;
-use crate::{actions, admin, audit, authzen, relations};
+use crate::{actions, admin, agents, audit, authzen, delegations, relations};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -58,6 +58,16 @@ impl Routes {
             .route("/handoffs", post(handoffs::sign))
             .route("/handoffs/verify", post(handoffs::verify))
             .route("/handoffs/keys", get(handoffs::keys))
+            .route("/delegations", post(delegations::issue).get(delegations::list))
+            .route("/delegations/{id}", delete(delegations::revoke))
+            .route("/agents", get(agents::list))
+            .route("/agents/kill", post(agents::kill_all))
+            .route("/agents/restore", post(agents::restore_all))
+            .route("/agents/{id}/kill", post(agents::kill))
+            .route("/agents/{id}/restore", post(agents::restore))
+            .route("/agents/{id}/inventory", get(agents::inventory))
+            .route("/audit/checkpoint", post(audit::checkpoint))
+            .route("/audit/verify", post(audit::verify))
             .route("/explain", post(relations::explain))
             .route("/relations/check", post(relations::check))
             .route("/relations/objects", post(relations::objects))
@@ -72,6 +82,9 @@ impl Routes {
         let router = Router::new()
             .nest("/api/v1", own)
             .route("/orgs/{slug}/api/v1/admin/audit-logs", get(audit::list))
+            .route("/orgs/{slug}/api/v1/admin/audit-logs/actions", get(audit::event_types))
+            .route("/orgs/{slug}/api/v1/admin/audit-logs/export", get(audit::export))
+            .route("/orgs/{slug}/api/v1/admin/audit-logs/{id}", get(audit::one))
             .route("/.well-known/authzen-configuration", get(authzen::discovery))
             .route("/.well-known/authzen-configuration/{*path}", get(authzen::discovery))
             .route("/healthz", get(operations::health))

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use sayso::{ActionState, ListOptions, Listing, Money, Status, limits};
 
+use super::agents::agent_id;
 use crate::output::{Output, table, visible};
 use crate::{remote, time};
 
@@ -33,7 +34,7 @@ enum Command {
 #[derive(clap::Args, Default, PartialEq)]
 struct List {
     /// Only this agent's
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = agent_id)]
     agent: Option<String>,
     /// Only denied, pending, rejected, expired, ready, running, succeeded, failed or unknown ones
     #[arg(long, value_parser = status)]
@@ -60,7 +61,6 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             return output.show(&client.wait(&id, wait.unwrap_or_default().unsigned_abs()).await?, card);
         }
     };
-    let agent = agent.map(|agent| agent.strip_prefix("agent:").map_or(agent.clone(), Into::into));
     let limit = limit.unwrap_or(25) as usize;
     let mut all = Listing { data: Vec::new(), next: None };
     loop {
@@ -95,10 +95,6 @@ fn what(state: &ActionState) -> String {
     format!("{} {}:{}", request.action, request.resource.kind, request.resource.id)
 }
 
-fn money(Money { amount_minor, currency }: &Money) -> String {
-    format!("{amount_minor} minor units of {currency}")
-}
-
 /// All of an action. Nothing is cut short, since a person approves from this.
 pub(super) fn card(state: &ActionState) -> String {
     let (request, decision) = (&state.action.request, &state.decision);
@@ -108,9 +104,11 @@ pub(super) fn card(state: &ActionState) -> String {
     let receipt = state.receipt.as_ref();
     let lines = [
         ("agent", Some(state.action.actor.agent_id.clone())),
+        ("for user", state.action.actor.user_id.clone()),
+        ("under grant", state.action.actor.delegation_id.clone()),
         ("action", Some(what(state))),
         ("effects", listed(request.effects.clone())),
-        ("spend", request.spend.as_ref().map(money)),
+        ("spend", request.spend.as_ref().map(Money::to_string)),
         ("input", json(request.input.clone())),
         ("properties", json(request.resource.properties.clone().map(Into::into))),
         ("context", json(request.context.clone().map(Into::into))),
@@ -145,7 +143,7 @@ pub(super) fn card(state: &ActionState) -> String {
                 .map(|digest| format!("sha256 {digest}")),
         ),
         ("error", receipt.and_then(|receipt| receipt.error.clone())),
-        ("costs", receipt.and_then(|receipt| listed(receipt.costs.iter().map(money).collect()))),
+        ("costs", receipt.and_then(|receipt| listed(receipt.costs.iter().map(Money::to_string).collect()))),
         (
             "overrun",
             receipt.filter(|receipt| receipt.overrun).map(|_| "the costs pass the stated spend".into()),

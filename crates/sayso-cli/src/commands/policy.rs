@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use sayso::Applied;
 use sayso::file::{self, PolicyFile};
 use sayso::policy::Document;
+use sayso::{Applied, Flip, Replay};
 
-use crate::output::{self, Output, note, visible};
+use crate::output::{self, Output, note, table, visible};
 use crate::remote;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ use crate::remote;
 pub(crate) struct ApplyArgs {
     /// What it no longer declares is revoked; what the API wrote is left alone
     file: PathBuf,
-    /// Show what would change, and change nothing
+    /// Show what would change and which recent actions would be decided differently, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -32,7 +32,7 @@ pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
     output.show(&applied, |applied| describe(applied, args.dry_run))
 }
 
-fn describe(Applied { revision, added, changed, removed, .. }: &Applied, dry_run: bool) -> String {
+fn describe(Applied { revision, added, changed, removed, replay, .. }: &Applied, dry_run: bool) -> String {
     let mut lines = Vec::new();
     for (sign, tally) in [('+', added), ('~', changed), ('-', removed)] {
         lines.extend(tally.first.iter().map(|key| format!("{sign} {}", visible(key))));
@@ -47,7 +47,19 @@ fn describe(Applied { revision, added, changed, removed, .. }: &Applied, dry_run
         (false, true) => format!("Dry run: {counts}. Nothing was applied."),
         (false, false) => format!("Applied: {counts}. Revision {revision} is in force."),
     });
+    lines.extend(replay.iter().filter(|replay| replay.actions > 0).map(flips));
     lines.join("\n")
+}
+
+fn flips(Replay { actions, flips }: &Replay) -> String {
+    let rows = flips.iter().map(|Flip { action_id, agent_id, action, resource, before, after }| {
+        [action_id.clone(), agent_id.clone(), format!("{action} {resource}"), format!("{before} → {after}")]
+    });
+    let count = format!("\nRecent actions that would be decided differently: {} of {actions}.", flips.len());
+    match flips.is_empty() {
+        true => count,
+        false => format!("{count}\n{}", table(["ID", "AGENT", "ACTION", "DECISION"], rows, "")),
+    }
 }
 
 pub(crate) async fn export(output: Output) -> Result<()> {

@@ -23,7 +23,7 @@ pub(crate) enum Command {
         /// How long it lasts, such as 24h [default: until revoked]
         #[arg(long, value_name = "DURATION", value_parser = time::duration)]
         expires: Option<SignedDuration>,
-        /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, authz.check or admin
+        /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, delegations, authz.check or admin
         #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
         scopes: Vec<String>,
         #[command(flatten)]

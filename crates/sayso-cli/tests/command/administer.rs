@@ -6,6 +6,23 @@ use crate::shop::{LARGE, POLICY, SMALL, TUPLES, action, refund};
 use crate::support::{Run, Server, list, text};
 
 #[test]
+fn a_dry_run_lists_the_recent_actions_that_would_flip() {
+    let server = Server::start(POLICY);
+    let bot = server.caller("agent:bot");
+    let [small, large] = [2000, 12000].map(|amount| bot.ask(&crate::shop::refund(amount)));
+    server.sayso("apply sayso.yaml --dry-run").exits(0).says("decided differently: 0 of 2.");
+
+    server.home.write("next.yaml", &POLICY.replace("> 5000", "> 1000"));
+    let preview = server.sayso("apply next.yaml --dry-run").exits(0).says("decided differently: 1 of 2.");
+    let preview = preview.says(&format!("{small}  bot    refund customer:c1  allow → ask"));
+    assert!(!preview.out.contains(&large));
+    let replay = &server.sayso("apply next.yaml --dry-run --json").exits(0).json()["replay"];
+    assert_eq!((text(&replay["flips"][0]["actionId"]), text(&replay["flips"][0]["after"])), (&*small, "ask"));
+    assert_eq!(bot.state(&small)["status"], "ready");
+    assert!(server.sayso("apply next.yaml --json").exits(0).json().get("replay").is_none());
+}
+
+#[test]
 fn apply_replaces_the_file_and_a_dry_run_does_not() {
     let server = Server::start(POLICY);
     let may_read = |agent| server.admin().allows(agent, "read", "customer:c1");

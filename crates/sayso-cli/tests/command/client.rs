@@ -29,6 +29,19 @@ fn code(result: sayso_client::Result<impl Debug>) -> Code {
 }
 
 #[test]
+fn a_refusal_by_a_limit_tells_what_is_left() {
+    let limit = "limits: [{name: daily, window: 24h, spend: {amountMinor: 100, currency: USD}}]";
+    let server = Server::start(&format!("{POLICY}{limit}"));
+    let bot = connect(&server, "agent:bot");
+    run(async {
+        let pay = ActionRequest::new("pay", "customer", "c1").spend(70, "USD");
+        bot.start(&pay, "billing").await.unwrap();
+        let refused = bot.start(&pay, "billing").await;
+        assert!(matches!(refused, Err(Error::Refused { headroom: Some(left), .. }) if left.remaining == 30));
+    });
+}
+
+#[test]
 fn the_action_cycle() {
     let server = Server::start(POLICY);
     let [bot, maria, noor] =

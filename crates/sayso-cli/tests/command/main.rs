@@ -3,15 +3,18 @@
 
 mod actions;
 mod administer;
+mod agents;
 mod authzen;
 mod bad_input;
 mod certification;
 mod client;
 mod corpus;
 mod credentials;
+mod delegations;
 mod durability;
 mod faults;
 mod handoffs;
+mod limits;
 mod nodes;
 mod offline;
 mod proxy;

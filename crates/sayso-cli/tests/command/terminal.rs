@@ -46,6 +46,23 @@ fn escapes_and_newlines_are_shown_and_not_obeyed() {
 }
 
 #[test]
+fn so_are_those_in_grants_kills_and_replays() {
+    let policy = POLICY.replace("delegate.on_behalf", "delegate.agents");
+    let server = Server::start(&policy);
+    let (bot, names) = (server.caller("agent:bot"), json!([HOSTILE]));
+    let bounds = json!({"scopes": names, "effects": names, "resourceTypes": names, "resourceIds": names});
+    bot.delegate("other", bounds).ok();
+    bot.ask(&json!({"action": "read", "resource": {"type": "customer", "id": HOSTILE}, "effects": []}));
+    server.home.write("next.yaml", &policy.replace("action: delete", "action: read"));
+    server.sayso("agents kill other --reason").arg(HOSTILE).exits(0);
+
+    for line in ["delegations", "agents", "agents inventory other", "apply next.yaml --dry-run"] {
+        assert_harmless(&server.sayso(line).exits(0).out);
+        assert_harmless(&server.sayso(line).arg("--json").exits(0).out);
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_changes_no_answer() {
     let server = Server::start(POLICY);
     for (line, code) in [

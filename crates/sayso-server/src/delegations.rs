@@ -1,0 +1,62 @@
+//! Issuing, listing and revoking grants.
+
+use sayso::{Bounds, GrantRequest, Millis, Money};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::error::{Reply, ok};
+use crate::extract::{Auth, Id, Json, Nothing, Query, present};
+
+/// A [`GrantRequest`], spelt out so that an error names its member and `null` is refused: read as
+/// absent, it would turn a list of ids into any id, or a child into a root.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct NewGrant {
+    subject_agent_id: String,
+    #[serde(default, deserialize_with = "present")]
+    parent_delegation_id: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    user_id: Option<String>,
+    issuer_agent_id: Option<String>,
+    audience: Option<String>,
+    scopes: Vec<String>,
+    effects: Vec<String>,
+    resource_types: Vec<String>,
+    #[serde(default, deserialize_with = "present")]
+    resource_ids: Option<Vec<String>>,
+    spend_limit: Option<Money>,
+    expires_at: Millis,
+}
+
+pub(crate) async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply {
+    let request = GrantRequest {
+        subject_agent_id: body.subject_agent_id,
+        parent_delegation_id: body.parent_delegation_id,
+        user_id: body.user_id,
+        issuer_agent_id: body.issuer_agent_id,
+        audience: body.audience,
+        bounds: Bounds {
+            scopes: body.scopes,
+            effects: body.effects,
+            resource_types: body.resource_types,
+            resource_ids: body.resource_ids,
+            spend_limit: body.spend_limit,
+            expires_at: body.expires_at,
+        },
+    };
+    ok(&caller.delegate(request).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Filter {
+    agent: Option<String>,
+}
+
+pub(crate) async fn list(Auth(caller): Auth, Query(filter): Query<Filter>) -> Reply {
+    ok(&json!({"data": caller.delegations(filter.agent.as_deref()).await?}))
+}
+
+pub(crate) async fn revoke(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+    ok(&caller.revoke_delegation(&id).await?)
+}
