@@ -1,11 +1,11 @@
-//! Tuples, the policy file, tokens, organizations and the audit log.
+//! Tuples, the policy file, tokens and organizations.
 
 use reqwest::Method;
 use sayso::policy::Document;
 use sayso::store::Revision;
 use sayso::{Applied, Listing, NewToken, OrganizationInfo, TokenInfo, TokenRequest, TupleChanges};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Client, Result};
 
@@ -16,22 +16,6 @@ pub struct Identity {
     pub subject: String,
     /// The organization.
     pub org: String,
-}
-
-/// Which audit entries to read.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct AuditQuery {
-    /// The event's type.
-    pub action: Option<String>,
-    /// Who made the call.
-    pub actor_id: Option<String>,
-    /// What it was about.
-    pub target_id: Option<String>,
-    /// Counted from 1.
-    pub page: Option<u32>,
-    /// Up to 100.
-    pub limit: Option<usize>,
 }
 
 impl Client {
@@ -97,12 +81,5 @@ impl Client {
     /// See [`sayso::Caller::organizations`].
     pub async fn organizations(&self) -> Result<Vec<OrganizationInfo>> {
         self.get(&["orgs"], &()).await.map(|Listing { data, .. }| data)
-    }
-
-    /// One page of the audit log, newest first, as the server gives it: `{data, meta}`.
-    pub async fn audit(&self, query: &AuditQuery) -> Result<Value> {
-        let org = self.whoami().await?.org;
-        self.send(self.at(Method::GET, &["orgs", &org, "api", "v1", "admin", "audit-logs"]).query(query))
-            .await
     }
 }

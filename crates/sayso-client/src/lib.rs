@@ -18,8 +18,8 @@
 
 mod actions;
 mod admin;
-mod audit;
 mod agents;
+mod audit;
 mod decisions;
 mod delegations;
 mod handoffs;

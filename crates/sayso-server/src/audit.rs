@@ -1,18 +1,29 @@
-//! The audit log, in the shape that LumoAuth's clients read.
+//! The audit log. Its routes under an organization have the shape that LumoAuth's clients read.
 
-use axum::response::Response;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::extract::Path;
+use axum::extract::rejection::PathRejection;
+use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
+use hyper::body::{Body, Bytes, Frame};
+use hyper::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
-use sayso::{AuditEntry, AuditFilter, Millis, limits};
+use sayso::{AuditEntry, AuditExport, AuditFilter, AuditFormat, Caller, Checkpoint, Millis, limits};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use crate::error::{Failure, Reply, ok};
-use crate::extract::{Auth, Id, Query};
+use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
 
 const DEFAULT_LIMIT: usize = 25;
+
+/// What a route under an organization extracts, so that it can refuse in that shape.
+type Tried<T> = Result<T, Failure>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -20,42 +31,83 @@ pub(crate) struct Options {
     action: Option<String>,
     actor_id: Option<String>,
     target_id: Option<String>,
+    agent_id: Option<String>,
+    user_id: Option<String>,
+    agent_action: Option<String>,
     start_date: Option<String>,
     end_date: Option<String>,
     page: Option<u32>,
     limit: Option<usize>,
+    format: Option<AuditFormat>,
+    after: Option<i64>,
 }
 
-pub(crate) async fn list(
-    caller: Result<Auth, Failure>,
-    slug: Result<Id, Failure>,
-    options: Result<Query<Options>, Failure>,
-) -> Response {
-    let answer = async { page(caller?, slug?, options?.0).await };
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Verify {
+    #[serde(default)]
+    checkpoints: Vec<Checkpoint>,
+}
+
+pub(crate) async fn checkpoint(Admin(caller): Admin, _: Json<Nothing>) -> Reply {
+    ok(&caller.audit_checkpoint().await?)
+}
+
+pub(crate) async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>) -> Reply {
+    ok(&caller.verify_audit(&checkpoints).await?)
+}
+
+pub(crate) async fn list(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
+    let answer = async { page(member(caller?, &slug?.0)?, options?.0).await };
     answer.await.unwrap_or_else(Failure::into_with_status)
 }
 
-async fn page(Auth(caller): Auth, Id(slug): Id, options: Options) -> Reply {
-    if *caller.organization().slug != *slug {
-        return Err(Failure::new(
-            StatusCode::UNAUTHORIZED,
-            "invalid_token",
-            "the token is of another organization",
-        ));
+pub(crate) async fn one(
+    caller: Tried<Auth>,
+    path: Result<Path<(String, i64)>, PathRejection>,
+    query: Tried<Query<Nothing>>,
+) -> Response {
+    let answer = async {
+        let (caller, _) = (caller?, query?);
+        let Path((slug, id)) = path.map_err(|_| Failure::no_route())?;
+        ok(&json!({"data": entry(member(caller, &slug)?.audit_entry(id).await?)}))
+    };
+    answer.await.unwrap_or_else(Failure::into_with_status)
+}
+
+pub(crate) async fn event_types(
+    caller: Tried<Auth>,
+    slug: Tried<Id>,
+    query: Tried<Query<Nothing>>,
+) -> Response {
+    let answer = async {
+        let (caller, _) = (member(caller?, &slug?.0)?, query?);
+        ok(&json!({"data": caller.audit_event_types().await?}))
+    };
+    answer.await.unwrap_or_else(Failure::into_with_status)
+}
+
+pub(crate) async fn export(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
+    let answer = async { download(member(caller?, &slug?.0)?, options?.0).await };
+    answer.await.unwrap_or_else(Failure::into_with_status)
+}
+
+fn member(Auth(caller): Auth, slug: &str) -> Tried<Caller> {
+    let other =
+        || Failure::new(StatusCode::UNAUTHORIZED, "invalid_token", "the token is of another organization");
+    (*caller.organization().slug == *slug).then_some(caller).ok_or_else(other)
+}
+
+async fn page(caller: Caller, options: Options) -> Reply {
+    if options.format.is_some() || options.after.is_some() {
+        return Err(Failure::invalid("`format` and `after` are for an export"));
     }
     let (page, limit) =
         (options.page.unwrap_or(1), options.limit.unwrap_or(DEFAULT_LIMIT).min(limits::RECORDS_PER_PAGE));
     if page == 0 || limit == 0 {
         return Err(Failure::invalid("`page` and `limit` start at 1"));
     }
-    let filter = AuditFilter {
-        since: options.start_date.map(|text| time("startDate", &text, Time::MIN)).transpose()?,
-        until: options.end_date.map(|text| time("endDate", &text, Time::MAX)).transpose()?,
-        event_type: options.action,
-        actor_id: options.actor_id,
-        target_id: options.target_id,
-    };
-    let found = caller.audit(&filter, u64::from(page - 1) * limit as u64, limit).await?;
+    let found = caller.audit(&options.filter()?, u64::from(page - 1) * limit as u64, limit).await?;
     let pages = found.total.div_ceil(limit as u64);
     let meta = json!({
         "total": found.total, "page": page, "limit": limit, "totalPages": pages,
@@ -64,6 +116,69 @@ async fn page(Auth(caller): Auth, Id(slug): Id, options: Options) -> Reply {
     ok(
         &json!({"data": found.entries.into_iter().map(entry).collect::<Value>(), "meta": meta, "pagination": meta}),
     )
+}
+
+async fn download(caller: Caller, options: Options) -> Reply {
+    if options.page.is_some() || options.limit.is_some() {
+        return Err(Failure::invalid("an export has no `page` or `limit`; resume one with `after`"));
+    }
+    let (after, format) = (options.after.unwrap_or(0), options.format.unwrap_or(AuditFormat::Csv));
+    let export = caller.export_audit(options.filter()?, after, format).await?;
+    let (media_type, disposition) = match format {
+        AuditFormat::Csv => ("text/csv; charset=utf-8", "attachment; filename=\"audit.csv\""),
+        AuditFormat::Jsonl => ("application/x-ndjson", "attachment; filename=\"audit.jsonl\""),
+    };
+    let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, disposition)];
+    Ok((headers, axum::body::Body::new(Pieces::of(export))).into_response())
+}
+
+/// An export as a body, read no faster than the client takes it. A failure cuts the connection, so
+/// that a part is not taken for the whole.
+struct Pieces(mpsc::Receiver<sayso::Result<Vec<u8>>>);
+
+impl Pieces {
+    fn of(mut export: AuditExport) -> Self {
+        let (pieces, received) = mpsc::channel(1);
+        tokio::spawn(async move {
+            while let Some(piece) = export.next().await.transpose() {
+                let logged = piece.as_ref().inspect_err(|&error| {
+                    tracing::warn!(error = error as &dyn std::error::Error, "an export was cut short");
+                });
+                let failed = logged.is_err();
+                if pieces.send(piece).await.is_err() || failed {
+                    break;
+                }
+            }
+        });
+        Self(received)
+    }
+}
+
+impl Body for Pieces {
+    type Data = Bytes;
+    type Error = sayso::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<sayso::Result<Frame<Bytes>>>> {
+        self.0.poll_recv(context).map_ok(|piece| Frame::data(piece.into()))
+    }
+}
+
+impl Options {
+    fn filter(self) -> Tried<AuditFilter> {
+        Ok(AuditFilter {
+            since: self.start_date.map(|text| time("startDate", &text, Time::MIN)).transpose()?,
+            until: self.end_date.map(|text| time("endDate", &text, Time::MAX)).transpose()?,
+            event_type: self.action,
+            actor_id: self.actor_id,
+            target_id: self.target_id,
+            agent_id: self.agent_id,
+            user_id: self.user_id,
+            action: self.agent_action,
+        })
+    }
 }
 
 /// An instant, or a day in UTC at this time of it.

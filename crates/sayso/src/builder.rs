@@ -10,7 +10,8 @@ use crate::follow::Follower;
 use crate::node::Node;
 use crate::store::{Sqlite, Store};
 use crate::{
-    Clock, Code, ControlSource, Error, EventSink, Policy, Result, Rules, Sayso, SystemClock, control, limits,
+    Clock, Code, ControlSource, Error, EventSink, Policy, Result, Retention, Rules, Sayso, SystemClock,
+    control, limits, retention,
 };
 
 /// The parts of a [`Sayso`]. Each has a default.
@@ -28,6 +29,7 @@ pub struct Builder {
     delegation_depth: u32,
     sources: Vec<Arc<dyn ControlSource>>,
     source_patience: Duration,
+    retention: Retention,
 }
 
 impl Default for Builder {
@@ -45,6 +47,7 @@ impl Default for Builder {
             delegation_depth: limits::DELEGATION_DEPTH,
             sources: control::built_in(),
             source_patience: limits::SOURCE_PATIENCE,
+            retention: Retention::default(),
         }
     }
 }
@@ -117,6 +120,11 @@ impl Builder {
         Self { source_patience, ..self }
     }
 
+    /// How long records are kept. Every node of a deployment should have the same.
+    pub fn retention(self, retention: Retention) -> Self {
+        Self { retention, ..self }
+    }
+
     /// Opens the store and reads its rules into memory. It needs a Tokio runtime.
     pub async fn build(self) -> Result<Sayso> {
         let store = match self.store {
@@ -134,6 +142,7 @@ impl Builder {
             delegation_depth,
             sources,
             source_patience,
+            retention,
             ..
         } = self;
         let (audit, follower) = (Queue::start(Arc::clone(&store)), store.cluster().map(|_| Follower::new()));
@@ -147,6 +156,7 @@ impl Builder {
             delegation_depth,
             sources,
             source_patience,
+            retention,
             audit,
             waiters,
             recent,
@@ -159,6 +169,7 @@ impl Builder {
         });
         node.become_current().await?;
         let mut tasks = node.keep_current();
+        tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), retention)));
         for sink in self.sinks {
             tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
         }

@@ -54,6 +54,7 @@ mod node;
 mod orgs;
 mod query;
 pub mod remote;
+mod retention;
 mod ruling;
 mod state;
 pub mod store;
@@ -70,7 +71,10 @@ pub use crate::action::{
     Rejection, Replay, Report, Resource, Simulation, Started, Status, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
-pub use crate::audit::{AuditEntry, AuditFilter, AuditPage, EventSink};
+pub use crate::audit::{
+    AuditEntry, AuditExport, AuditFilter, AuditFormat, AuditPage, Break, BreakKind, Checkpoint, EventSink,
+    Verification, verify_store,
+};
 pub use crate::builder::Builder;
 pub use crate::caller::{Caller, SCOPES};
 pub use crate::check::{Check, Properties};
@@ -85,6 +89,7 @@ pub use crate::metrics::{Metrics, Outcomes};
 pub use crate::node::Sayso;
 pub use crate::orgs::OrganizationInfo;
 pub use crate::query::Inquiry;
+pub use crate::retention::{Purged, Retention};
 pub use crate::ruling::{Policy, Question, Requirement, Rules, Ruling, dangerously_allow_all, deny_all};
 pub use crate::token::{NewToken, TokenInfo, TokenRequest};
 pub use crate::tuples::TupleChanges;

@@ -17,7 +17,7 @@ use crate::metrics::Counters;
 use crate::state::{Org, State};
 use crate::store::{Commit, Committed, Head, Store};
 use crate::token::TokenDigest;
-use crate::{Builder, Caller, Clock, Code, ControlSource, Error, Policy, Result};
+use crate::{Builder, Caller, Clock, Code, ControlSource, Error, Policy, Result, Retention};
 
 /// Decides, asks, runs once and keeps receipts. A clone is another handle to the same thing.
 ///
@@ -104,6 +104,7 @@ pub(crate) struct Node {
     pub(crate) delegation_depth: u32,
     pub(crate) sources: Vec<Arc<dyn ControlSource>>,
     pub(crate) source_patience: Duration,
+    pub(crate) retention: Retention,
     pub(crate) audit: Arc<Queue>,
     pub(crate) waiters: Waiters,
     pub(crate) recent: Recent,

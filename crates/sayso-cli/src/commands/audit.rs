@@ -1,15 +1,69 @@
 //! `sayso audit`
 
-use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use sayso::{AuditFormat, Checkpoint, Verification};
 use sayso_client::AuditQuery;
 use serde_json::Value;
 
-use crate::output::{Output, table};
-use crate::remote;
+use crate::output::{self, Output, table};
+use crate::place::Place;
+use crate::{remote, time};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sayso audit --event authzen.evaluation_denied")]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:
+  sayso audit --agent support --since 24h
+  sayso audit export --format csv --since 2027-01-01 > audit.csv
+  sayso audit checkpoint >> checkpoints.jsonl
+  sayso audit verify --checkpoint checkpoints.jsonl"
+)]
 pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Entries to a page, up to 100
+    #[arg(long, default_value_t = 25)]
+    limit: usize,
+    /// Which page, newest first
+    #[arg(long, default_value_t = 1)]
+    page: u32,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print every matching entry, oldest first
+    Export {
+        #[command(flatten)]
+        filter: Filter,
+        /// Only entries with a higher id, to go on from an earlier export
+        #[arg(long, value_name = "ID", default_value_t = 0)]
+        after: i64,
+        /// JSON Lines or CSV
+        #[arg(long, default_value = "jsonl", value_parser = ["jsonl", "csv"])]
+        format: String,
+    },
+    /// Print a signed line that says where the log ends, to keep away from the store
+    Checkpoint,
+    /// Check that no entry was edited, removed or reordered: exit 0 intact, 1 broken, 2 error
+    ///
+    /// It asks the server, unless --data or --database-url names a store to read directly.
+    Verify {
+        /// Checkpoints that the log must pass through. Without one, a cut tail cannot be seen
+        #[arg(long = "checkpoint", value_name = "FILE")]
+        checkpoints: Vec<PathBuf>,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(clap::Args)]
+struct Filter {
     /// Only this type of event, such as action.approved
     #[arg(long, value_name = "TYPE")]
     event: Option<String>,
@@ -19,34 +73,123 @@ pub(crate) struct Args {
     /// Only entries about this action, resource or token
     #[arg(long, value_name = "ID")]
     target: Option<String>,
-    /// Entries to a page, up to 100
-    #[arg(long, default_value_t = 25)]
-    limit: usize,
-    /// Which page, newest first
-    #[arg(long, default_value_t = 1)]
-    page: u32,
+    /// Only what was done by or about this agent
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// Only what was done by, for or about this user
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// Only this action's history, or the requests and evaluations of this name
+    #[arg(long, value_name = "ID|NAME")]
+    action: Option<String>,
+    /// From this date in UTC, this RFC 3339 time, or this long ago, such as 24h
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Up to and including this one
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
 }
 
-pub(crate) async fn run(Args { event, actor, target, limit, page }: Args, output: Output) -> Result<()> {
-    // The table shows `TYPE:ID`, and the log is searched by the id alone.
-    let bare =
-        |text: &str| text.strip_prefix("agent:").or(text.strip_prefix("user:")).unwrap_or(text).to_owned();
-    let mut query = AuditQuery {
-        action: event,
-        actor_id: actor.as_deref().map(bare),
-        target_id: target,
-        page: Some(page),
-        limit: Some(limit),
-    };
-    let client = remote::client()?;
-    let mut found = client.audit(&query).await?;
-    // A target's id may hold a colon of its own, so the whole text is tried first.
-    if found.pointer("/meta/total") == Some(&Value::from(0))
-        && let Some((_, id)) = query.target_id.as_ref().and_then(|text| text.split_once(':'))
-    {
-        query.target_id = Some(id.into());
-        found = client.audit(&query).await?;
+impl Filter {
+    async fn query(self, client: &sayso_client::Client) -> Result<AuditQuery> {
+        // The table shows `TYPE:ID`, and the log is searched by the id alone.
+        let bare = |text: String| {
+            text.strip_prefix("agent:").or(text.strip_prefix("user:")).unwrap_or(&text).to_owned()
+        };
+        let instant = |text: String| {
+            let then = time::duration(&text).ok().and_then(|ago| Timestamp::now().checked_sub(ago).ok());
+            then.map_or(text, |then| then.to_string())
+        };
+        let mut query = AuditQuery {
+            action: self.event,
+            actor_id: self.actor.map(bare),
+            target_id: self.target,
+            agent_id: self.agent.map(bare),
+            user_id: self.user.map(bare),
+            agent_action: self.action,
+            start_date: self.since.map(instant),
+            end_date: self.until.map(instant),
+            ..AuditQuery::default()
+        };
+        // A target's id may hold a colon of its own, so the whole text is tried first.
+        if let Some((_, id)) = query.target_id.as_ref().and_then(|text| text.split_once(':'))
+            && client.audit(&query).await?.pointer("/meta/total") == Some(&Value::from(0))
+        {
+            query.target_id = Some(id.into());
+        }
+        Ok(query)
     }
+}
+
+pub(crate) async fn run(Args { command, filter, limit, page }: Args, output: Output) -> Result<ExitCode> {
+    match command {
+        None => list(filter, limit, page, output).await?,
+        Some(Command::Export { filter, after, format }) => {
+            export(filter, after, serde_json::from_value(format.into())?).await?;
+        }
+        Some(Command::Checkpoint) => {
+            output::print(&serde_json::to_string(&remote::client()?.audit_checkpoint().await?)?)?;
+        }
+        Some(Command::Verify { checkpoints, place }) => return verify(&checkpoints, &place, output).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn export(filter: Filter, after: i64, format: AuditFormat) -> Result<()> {
+    let client = remote::client()?;
+    let mut download = client.export_audit(&filter.query(&client).await?, after, format).await?;
+    let mut unprinted = Vec::new();
+    while let Some(piece) = download.next().await? {
+        unprinted.extend(piece);
+        // Whole lines only, since a piece may end within a character.
+        let whole = unprinted.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        output::file(&String::from_utf8(unprinted.drain(..whole).collect())?)?;
+    }
+    Ok(())
+}
+
+async fn verify(files: &[PathBuf], place: &Place, output: Output) -> Result<ExitCode> {
+    let mut checkpoints = Vec::new();
+    for file in files {
+        let failed = || format!("cannot read checkpoints from `{}`", file.display());
+        let text = std::fs::read_to_string(file).with_context(failed)?;
+        ensure!(!text.trim().is_empty(), "`{}` holds no checkpoint", file.display());
+        for checkpoint in serde_json::Deserializer::from_str(&text).into_iter::<Checkpoint>() {
+            checkpoints.push(checkpoint.with_context(failed)?);
+        }
+    }
+    let found = if place.is_named() {
+        let store = place.visit().await?;
+        let found = sayso::verify_store(&*store, &checkpoints).await;
+        store.close().await;
+        found?
+    } else {
+        vec![remote::client()?.verify_audit(&checkpoints).await?]
+    };
+    output.show(&found, |found| found.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+    Ok(ExitCode::from(u8::from(found.iter().any(|one| one.broken.is_some()))))
+}
+
+fn describe(found: &Verification) -> String {
+    let Verification { organization, pruned_through, verified_through, checkpoints, broken } = found;
+    if let Some(broken) = broken {
+        return format!("{organization}: BROKEN at {broken}.");
+    }
+    let pruned = match pruned_through {
+        0 => String::new(),
+        last => format!(" Retention dropped entries 1 to {last}."),
+    };
+    let vouched = match checkpoints {
+        0 => "With no checkpoint, a cut tail or a rebuilt chain would not show.".into(),
+        count => format!("Checkpoints passed: {count}."),
+    };
+    format!("{organization}: intact through entry {verified_through}.{pruned} {vouched}")
+}
+
+async fn list(filter: Filter, limit: usize, page: u32, output: Output) -> Result<()> {
+    let client = remote::client()?;
+    let query = AuditQuery { page: Some(page), limit: Some(limit), ..filter.query(&client).await? };
+    let found = client.audit(&query).await?;
     output.show(&found, |found| {
         let rows = found.get("data").and_then(Value::as_array).into_iter().flatten().map(|entry| {
             let text = |key: &str| {

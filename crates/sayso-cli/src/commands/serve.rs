@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use jiff::SignedDuration;
 use sayso::telemetry::Otlp;
-use sayso::{Code, Sayso};
+use sayso::{Code, Retention, Sayso};
 use sayso_server::{Config, ConfigError, DEFAULT_ADDRESS, HandoffKeys, Server, Tls};
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
@@ -18,6 +19,7 @@ use super::watch::Watched;
 use crate::output::Output;
 use crate::place::{Found, Place};
 use crate::remote::variable;
+use crate::time;
 
 /// In the default data folder: the policy file that it was last served with.
 const LAST_POLICY: &str = "last-policy";
@@ -58,9 +60,29 @@ pub(crate) struct Args {
     /// Accept handoffs that are signed with the keys of this JWK set. Each key lists its `issuers`
     #[arg(long, value_name = "FILE")]
     handoff_keys: Option<PathBuf>,
+    /// How long a finished action keeps its input [default: 30d]
+    #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_INPUTS", value_parser = time::duration)]
+    keep_inputs: Option<SignedDuration>,
+    /// How long finished actions, their idempotency keys and expired grants are kept [default: 90d]
+    #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_ACTIONS", value_parser = time::duration)]
+    keep_actions: Option<SignedDuration>,
+    /// How long audit entries are kept [default: 400d]
+    #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_AUDIT", value_parser = time::duration)]
+    keep_audit: Option<SignedDuration>,
     /// error, warn, info or debug. Allows are logged at debug
     #[arg(long, value_name = "LEVEL", env = "SAYSO_LOG", default_value = "info")]
     log: LevelFilter,
+}
+
+impl Args {
+    fn retention(&self) -> Retention {
+        let usual = Retention::default();
+        Retention {
+            inputs: self.keep_inputs.map_or(usual.inputs, |period| period.unsigned_abs()),
+            actions: self.keep_actions.map_or(usual.actions, |period| period.unsigned_abs()),
+            audit: self.keep_audit.map_or(usual.audit, |period| period.unsigned_abs()),
+        }
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -109,6 +131,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     };
     let otlp = Otlp::from_env()?;
     let builder = otlp.iter().cloned().fold(builder, sayso::Builder::sink);
+    let builder = builder.retention(args.retention());
     let sayso = builder.boxed_store(store).build().await.map_err(|error| match error.code() {
         Code::AlreadyExists => {
             anyhow!("{error}; choose another store, or rename its organization with --replace")

@@ -4,6 +4,7 @@
 
 mod budget;
 mod decide;
+mod expire;
 mod inspect;
 mod open;
 mod recent;

@@ -4,18 +4,28 @@
 //! through the [`queue`].
 
 mod block;
+mod checkpoint;
+mod export;
+mod filter;
+mod prune;
 mod queue;
 mod read;
 mod sink;
+mod verify;
+mod walk;
 
 use sayso_policy::{Subject, json};
 use serde::{Deserialize, Serialize};
 
 pub use self::block::{Block, Link};
+pub use self::checkpoint::Checkpoint;
+pub use self::export::{AuditExport, AuditFormat};
+pub use self::filter::AuditFilter;
 pub(crate) use self::queue::Queue;
-pub use self::read::{AuditFilter, AuditPage};
+pub use self::read::AuditPage;
 pub use self::sink::EventSink;
 pub(crate) use self::sink::follow;
+pub use self::verify::{Break, BreakKind, Verification, verify_store};
 use crate::Millis;
 
 /// One entry of the audit log.

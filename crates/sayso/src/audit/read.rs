@@ -1,27 +1,12 @@
 //! Reading the audit log.
 
-use super::AuditEntry;
+use std::collections::BTreeSet;
+
+use super::walk::{self, NEWEST, OLDEST, Walk};
+use super::{AuditEntry, AuditFilter};
 use crate::caller::Scope;
 use crate::store::AuditQuery;
-use crate::{Caller, Millis, Result, limits};
-
-/// Blocks read from the store at a time.
-pub(super) const BLOCKS: usize = 32;
-
-/// Which audit entries to read. Every field that is set must match.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct AuditFilter {
-    /// The entry's `event_type`.
-    pub event_type: Option<String>,
-    /// The entry's `actor_id`.
-    pub actor_id: Option<String>,
-    /// The entry's `target_id`.
-    pub target_id: Option<String>,
-    /// The earliest time.
-    pub since: Option<Millis>,
-    /// The latest time.
-    pub until: Option<Millis>,
-}
+use crate::{Caller, Code, Error, Result, limits};
 
 /// Some entries of the audit log, newest first.
 #[derive(Clone, Debug, Default)]
@@ -32,48 +17,74 @@ pub struct AuditPage {
     pub total: u64,
 }
 
-impl AuditFilter {
-    fn matches(&self, entry: &AuditEntry) -> bool {
-        let texts = [
-            (&self.event_type, &entry.event_type),
-            (&self.actor_id, &entry.actor_id),
-            (&self.target_id, &entry.target_id),
-        ];
-        texts.iter().all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == *found))
-            && self.since.is_none_or(|since| entry.created_at >= since)
-            && self.until.is_none_or(|until| entry.created_at <= until)
-    }
-}
-
 impl Caller {
     /// Reads the audit log, skipping the newest `skip` matches. For admins.
     ///
-    /// It includes every evaluation that this node has answered. With a filter, it reads the whole log.
+    /// It includes every evaluation that this node has answered. With a filter, it reads the whole log
+    /// to count the matches, so take many of them with [`Caller::export_audit`].
     pub async fn audit(&self, filter: &AuditFilter, skip: u64, limit: usize) -> Result<AuditPage> {
-        self.admit(&self.org.state(), Scope::Admin)?;
-        self.node.audit.flush().await?;
-        let (limit, unfiltered) = (limit.min(limits::RECORDS_PER_PAGE), *filter == AuditFilter::default());
-        let (mut page, mut before, mut newest) = (AuditPage::default(), i64::MAX, 0);
-        loop {
-            let blocks = self.node.store.audit(self.org.number, AuditQuery::Before(before), BLOCKS).await?;
-            if blocks.is_empty() {
-                return Ok(page);
-            }
-            for block in blocks {
-                (before, newest) = (block.last, newest.max(block.last));
-                if unfiltered && page.entries.len() == limit {
-                    return Ok(AuditPage { total: newest.unsigned_abs(), ..page });
-                }
-                if unfiltered && page.total + block.count.unsigned_abs() <= skip {
-                    page.total += block.count.unsigned_abs();
-                    continue;
-                }
-                for entry in block.entries()?.into_iter().rev().filter(|entry| filter.matches(entry)) {
-                    page.total += 1;
-                    page.entries.extend((page.total > skip && page.entries.len() < limit).then_some(entry));
-                }
-                tokio::task::yield_now().await;
+        self.open_audit().await?;
+        let limit = limit.min(limits::RECORDS_PER_PAGE);
+        if *filter == AuditFilter::default() {
+            return self.page_by_id(skip, limit).await;
+        }
+        let (mut page, mut blocks) = (AuditPage::default(), self.walk(NEWEST));
+        while let Some(block) = blocks.next().await? {
+            for entry in filter.select(&block)?.into_iter().rev() {
+                page.total += 1;
+                page.entries.extend((page.total > skip && page.entries.len() < limit).then_some(entry));
             }
         }
+        Ok(page)
+    }
+
+    /// One entry of the audit log. For admins.
+    pub async fn audit_entry(&self, id: i64) -> Result<AuditEntry> {
+        self.open_audit().await?;
+        let holder = AuditQuery::After(id.saturating_sub(1));
+        let block = walk::one(&*self.node.store, self.org.number, holder).await?;
+        let mut entries = block.map(|block| block.entries()).transpose()?.into_iter().flatten();
+        let entry = entries.find(|entry| entry.id == id);
+        entry.ok_or_else(|| Error::new(Code::NotFound, format!("there is no audit entry `{id}`")))
+    }
+
+    /// The types of event that the audit log holds. For admins. It reads the whole log.
+    pub async fn audit_event_types(&self) -> Result<BTreeSet<String>> {
+        self.open_audit().await?;
+        let (mut types, mut blocks) = (BTreeSet::new(), self.walk(OLDEST));
+        while let Some(block) = blocks.next().await? {
+            types.extend(block.entries()?.into_iter().map(|entry| entry.event_type));
+        }
+        Ok(types)
+    }
+
+    /// Checks that the caller may read the log, and stores the entries that still wait.
+    pub(super) async fn open_audit(&self) -> Result<()> {
+        self.admit(&self.org.state(), Scope::Admin)?;
+        self.node.audit.flush().await
+    }
+
+    pub(super) fn walk(&self, from: AuditQuery) -> Walk<'_> {
+        Walk::new(&*self.node.store, self.org.number, from)
+    }
+
+    /// Ids have no gaps, so a page is found without reading those before it.
+    async fn page_by_id(&self, skip: u64, limit: usize) -> Result<AuditPage> {
+        let block = |query| walk::one(&*self.node.store, self.org.number, query);
+        let Some((oldest, newest)) = block(OLDEST).await?.zip(block(NEWEST).await?) else {
+            return Ok(AuditPage::default());
+        };
+        let total = newest.last.abs_diff(oldest.first()).saturating_add(1);
+        let (top, mut entries) = (newest.last.saturating_sub_unsigned(skip), Vec::new());
+        if let Some(holder) = block(AuditQuery::After(top.saturating_sub(1))).await? {
+            let mut blocks = self.walk(AuditQuery::Before(holder.last.saturating_add(1)));
+            while entries.len() < limit
+                && let Some(block) = blocks.next().await?
+            {
+                entries.extend(block.entries()?.into_iter().rev().filter(|entry| entry.id <= top));
+            }
+        }
+        entries.truncate(limit);
+        Ok(AuditPage { entries, total })
     }
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use sayso_policy::Organization;
 use tokio::task::JoinHandle;
 
-use super::read::BLOCKS;
+use super::walk::BLOCKS;
 use super::{AuditEntry, Queue};
 use crate::store::{AuditQuery, Store};
 use crate::{BoxError, Result};

@@ -1,5 +1,6 @@
 //! Nodes that share a PostgreSQL database, as docs/operations.md describes them.
 
+mod audit;
 mod backup;
 mod database;
 mod deploy;

@@ -1,0 +1,158 @@
+//! How long records are kept, and the task that deletes them afterwards.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::caller::Scope;
+use crate::change::{Plan, Planner};
+use crate::node::Node;
+use crate::state::State;
+use crate::store::{Change, FactRow, Purge};
+use crate::{Caller, Grant, Millis, Result, Sayso, clock};
+
+const HOUR: Duration = Duration::from_secs(3600);
+const DAY: Duration = HOUR.saturating_mul(24);
+/// So that a process which never lives an hour purges too.
+const FIRST_ROUND: Duration = Duration::from_secs(60);
+/// Rounds after which the actions that were passed over, being open, are looked at again.
+const ROUNDS_PER_SCAN: u64 = 24;
+/// A nonce or a charge outlives its time by this much, for a node whose clock is behind.
+const CLOCK_SKEW: Duration = HOUR;
+/// The user that the audit log names for what retention does.
+const ACTOR: &str = "(retention)";
+
+/// How long records are kept. Whatever an open action, a live grant or a limit needs is kept longer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    /// An action's input, after its last step, and never longer than the action. 30 days by default.
+    pub inputs: Duration,
+    /// An action after its last step, and a grant after its expiry. 90 days by default.
+    ///
+    /// An idempotency key is forgotten with its action.
+    pub actions: Duration,
+    /// An audit entry. 400 days by default.
+    pub audit: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { inputs: DAY * 30, actions: DAY * 90, audit: DAY * 400 }
+    }
+}
+
+/// What a purge deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Purged {
+    /// Actions that lost their input.
+    pub inputs: u64,
+    /// Whole actions.
+    pub actions: u64,
+    /// Expired grants.
+    pub grants: u64,
+    /// Audit entries.
+    pub audit_entries: u64,
+}
+
+/// The sequences up to which earlier rounds have dealt with an organization's actions.
+#[derive(Default)]
+struct Scanned {
+    inputs: i64,
+    actions: i64,
+}
+
+impl Sayso {
+    /// Deletes now what this organization has kept past its [`Retention`]. That also happens by itself,
+    /// every hour.
+    pub async fn purge(&self) -> Result<Purged> {
+        self.purge_from(&mut Scanned::default()).await
+    }
+
+    async fn purge_from(&self, scanned: &mut Scanned) -> Result<Purged> {
+        let (caller, Retention { inputs, actions, audit }) = (self.user(ACTOR), self.node.retention);
+        caller.require_standing()?;
+        let now = caller.now();
+        let ago = |span| now.saturating_sub(clock::after(0, span));
+        self.node.store.purge(self.org.number, Purge::Expired(ago(CLOCK_SKEW))).await?;
+        Ok(Purged {
+            grants: caller.expire_grants(ago(actions)).await?,
+            inputs: caller.expire_inputs(&mut scanned.inputs, ago(inputs.min(actions))).await?,
+            actions: caller.expire_actions(&mut scanned.actions, ago(actions)).await?,
+            audit_entries: caller.prune_audit(ago(audit)).await?,
+        })
+    }
+}
+
+/// Purges every organization, again and again. Nodes that do so at once do no harm.
+pub(crate) async fn run(node: Weak<Node>, Retention { inputs, actions, audit }: Retention) {
+    let pause = inputs.min(actions).min(audit).clamp(Duration::from_secs(1), HOUR);
+    let mut scanned = BTreeMap::<i64, Scanned>::new();
+    for round in 0.. {
+        tokio::time::sleep(if round == 0 { pause.min(FIRST_ROUND) } else { pause }).await;
+        let Some(node) = node.upgrade() else { return };
+        if round % ROUNDS_PER_SCAN == 0 {
+            scanned.clear();
+        }
+        for (number, org) in node.orgs.load_full().iter() {
+            let sayso = Sayso { node: Arc::clone(&node), org: Arc::clone(org) };
+            match sayso.purge_from(scanned.entry(*number).or_default()).await {
+                Ok(purged) if purged == Purged::default() => {}
+                Ok(purged) => {
+                    tracing::info!(org = &*sayso.organization().slug, ?purged, "old records were deleted")
+                }
+                Err(error) => {
+                    scanned.remove(number);
+                    tracing::warn!(
+                        error = &error as &dyn std::error::Error,
+                        "old records could not be deleted yet"
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl Caller {
+    /// A grant never outlasts its parent, so none that stays loses one.
+    async fn expire_grants(&self, cutoff: Millis) -> Result<u64> {
+        let state = self.org.state();
+        let mut old: Vec<_> =
+            state.grants.values().filter(|grant| grant.bounds.expires_at <= cutoff).collect();
+        if old.is_empty() {
+            return Ok(0);
+        }
+        let mut needed = HashSet::new();
+        for open in self.open_actions(None).await? {
+            let chain = open.action.actor.delegation_id.and_then(|id| state.lineage(&id).ok());
+            needed.extend(chain.iter().flat_map(|chain| &chain.0).map(|grant| grant.delegation_id.clone()));
+        }
+        old.retain(|grant| !needed.contains(&grant.delegation_id));
+        // The charges go first: with the grant gone, nothing would tell that they are there.
+        let ledgers = old.iter().map(|grant| grant.ledger_key()).collect();
+        self.node.store.purge(self.org.number, Purge::Charges(ledgers)).await?;
+        let ids = old.iter().map(|grant| grant.delegation_id.clone()).collect();
+        Ok(self.change(ForgetGrants(ids)).await?.1)
+    }
+}
+
+struct ForgetGrants(Vec<String>);
+
+impl Planner for ForgetGrants {
+    type Output = u64;
+    const SCOPE: Scope = Scope::Evaluate;
+
+    async fn plan(&self, _: &Caller, state: &State) -> Result<Plan<u64>> {
+        let grants = self.0.iter().filter_map(|id| state.grants.get(id));
+        let removal = |grant: &Arc<Grant>| FactRow::of_grant(grant).map(Change::Remove);
+        let changes: Vec<_> = grants.map(removal).collect::<Result<_, _>>()?;
+        Ok(Plan {
+            output: changes.len() as u64,
+            event: "delegation.purged",
+            target: ("delegation", "expired".into()),
+            context: json!({"count": changes.len()}),
+            changes,
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! Finding audit entries, and exporting them.
+
+use sayso::{ActionRequest, AuditExport, AuditFilter, AuditFormat};
+use serde_json::Value;
+
+use super::world::{World, delete, small};
+use crate::support::{MINUTE, START};
+
+async fn whole(mut export: AuditExport) -> String {
+    let mut bytes = Vec::new();
+    while let Some(piece) = export.next().await.unwrap() {
+        bytes.extend(piece);
+    }
+    String::from_utf8(bytes).unwrap()
+}
+
+#[tokio::test]
+async fn entries_are_found_by_agent_user_action_and_time() {
+    let world = World::new().await;
+    let approved = world.approved().await;
+    world.advance(MINUTE);
+    world.agent("other").request(delete()).await.unwrap();
+    assert!(!world.allows("agent:other delete customer:c1").await);
+    let events = async |filter: AuditFilter| {
+        let entries = world.admin().audit(&filter, 0, 100).await.unwrap().entries;
+        entries.into_iter().rev().map(|entry| entry.event_type).collect::<Vec<_>>()
+    };
+    let (all, history) = (AuditFilter::default, world.events(&approved).await);
+    assert!(history.contains(&"action.approved".into()));
+    assert_eq!(events(AuditFilter { agent_id: Some("bot".into()), ..all() }).await, history);
+    assert_eq!(events(AuditFilter { action: Some(approved), ..all() }).await, history);
+    assert!(
+        events(AuditFilter { user_id: Some("maria".into()), ..all() })
+            .await
+            .contains(&"action.approved".into())
+    );
+    assert!(events(AuditFilter { user_id: Some("bot".into()), ..all() }).await.is_empty());
+
+    let others = ["action.requested", "action.decided", "authzen.evaluation_denied"];
+    assert_eq!(events(AuditFilter { agent_id: Some("other".into()), ..all() }).await, others);
+    assert_eq!(events(AuditFilter { since: Some(START + 1), ..all() }).await, others);
+    assert_eq!(events(AuditFilter { action: Some("delete".into()), ..all() }).await, [others[0], others[2]]);
+}
+
+#[tokio::test]
+async fn an_export_has_each_entry_once_and_ends_where_the_log_did() {
+    let world = World::new().await;
+    for _ in 0..150 {
+        world.requested(small()).await;
+    }
+    let export = world.admin().export_audit(AuditFilter::default(), 3, AuditFormat::Jsonl).await.unwrap();
+    world.requested(small()).await;
+    let lines: Vec<Value> = whole(export).await.lines().map(|line| line.parse().unwrap()).collect();
+    assert!(lines.iter().map(|line| line["id"].as_i64().unwrap()).eq(4..=302));
+    assert_eq!(lines[0]["createdAt"], "2027-01-15T08:00:00Z");
+    assert!(world.log().await.iter().map(|entry| entry.id).eq(1..=304));
+}
+
+#[tokio::test]
+async fn no_csv_cell_is_a_formula() {
+    let world = World::new().await;
+    let agents = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "a\",=1"];
+    for agent in agents {
+        world.agent(agent).request(ActionRequest::new("view", "customer", "c1")).await.unwrap();
+    }
+    let filter = AuditFilter { event_type: Some("action.requested".into()), ..AuditFilter::default() };
+    let text = whole(world.admin().export_audit(filter, 0, AuditFormat::Csv).await.unwrap()).await;
+    let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect();
+    let expected = ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "' =1", "'＝1", "a\",=1"];
+    assert_eq!(rows.iter().map(|row| (&row[4], &row[7])).collect::<Vec<_>>(), expected.map(|id| (id, id)));
+    assert_eq!(rows[0][9].parse::<Value>().unwrap()["agentId"], "=1+1");
+}
