@@ -35,6 +35,10 @@ pub struct Sqlite {
     file: Option<PathBuf>,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every job is a commit, so a box would only add an allocation"
+)]
 enum Job {
     Run(Box<dyn FnOnce(&Connection) + Send>),
     Commit(Commit, oneshot::Sender<Result<Committed, StoreError>>),
