@@ -104,7 +104,9 @@ impl Cluster {
         let mut entries = Vec::new();
         for line in self.home.read("backup").lines() {
             if let Ok(Row::Audit { block, .. }) = serde_json::from_str(line) {
-                let lines = lz4_flex::block::decompress_size_prepended(&block.body).unwrap();
+                // After a time and each entry's mark, of 8 bytes each.
+                let packed = &block.body[8 * (1 + block.count as usize)..];
+                let lines = lz4_flex::block::decompress_size_prepended(packed).unwrap();
                 for (id, line) in
                     (block.last - block.count + 1..).zip(str::from_utf8(&lines).unwrap().lines())
                 {
