@@ -86,6 +86,13 @@ pub fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Valu
     Nested(0).deserialize(deserializer).map(Some)
 }
 
+/// For an optional member whose `null` is not the same as leaving it out.
+pub fn stated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
 /// For `deserialize_with`: a strict object, where `null` counts as absent.
 pub fn optional_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Object>, D::Error> {
     match optional(deserializer)? {

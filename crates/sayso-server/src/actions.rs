@@ -11,7 +11,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::error::{Failure, Reply, ok, reply};
-use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, present, read_body};
+use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, read_body};
 use crate::limits;
 use crate::routes::App;
 use crate::start::Start;
@@ -87,10 +87,10 @@ pub(crate) async fn consume(Auth(caller): Auth, Id(id): Id, Json(claim): Json<Co
 struct Account<'a> {
     status: ReceiptStatus,
     /// Left unparsed: the effect has happened, and an odd result must not cost it its receipt.
-    #[serde(default, borrow, deserialize_with = "present")]
+    #[serde(default, borrow, deserialize_with = "sayso::policy::json::stated")]
     result: Option<&'a RawValue>,
     /// `null` says that there was a result, and that it has no digest.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "sayso::policy::json::stated")]
     result_digest: Option<Option<String>>,
     error: Option<String>,
     costs: Option<Vec<Money>>,

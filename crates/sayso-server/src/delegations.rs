@@ -5,24 +5,23 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Reply, ok};
-use crate::extract::{Auth, Id, Json, Nothing, Query, present};
+use crate::extract::{Auth, Id, Json, Nothing, Query};
 
-/// A [`GrantRequest`], spelt out so that an error names its member and `null` is refused: read as
-/// absent, it would turn a list of ids into any id, or a child into a root.
+/// A [`GrantRequest`], spelt out because an error in a flattened member would not name it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct NewGrant {
     subject_agent_id: String,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "sayso::policy::json::stated")]
     parent_delegation_id: Option<String>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "sayso::policy::json::stated")]
     user_id: Option<String>,
     issuer_agent_id: Option<String>,
     audience: Option<String>,
     scopes: Vec<String>,
     effects: Vec<String>,
     resource_types: Vec<String>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "sayso::policy::json::stated")]
     resource_ids: Option<Vec<String>>,
     spend_limit: Option<Money>,
     expires_at: Millis,

@@ -11,8 +11,8 @@ use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
 use sayso::policy::{Connection, json};
 use sayso::{Caller, Sayso};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 use tokio::time::timeout;
 
 use crate::error::Failure;
@@ -116,13 +116,6 @@ pub(crate) fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T,
             None => cause,
         })
     })
-}
-
-/// For an optional member whose `null` is not the same as leaving it out.
-pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    Deserialize::deserialize(deserializer).map(Some)
 }
 
 fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Failure> {

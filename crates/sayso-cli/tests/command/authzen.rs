@@ -23,7 +23,7 @@ fn batch(http: &Http, semantic: &str, items: &[&Value]) -> Reply {
     http.post(BATCH, &json!({"options": {"evaluations_semantic": semantic}, "evaluations": items}))
 }
 
-/// Field case R29: other servers have demanded optional members, and refused the batch modes.
+/// Other servers have demanded optional members, and refused the batch modes.
 #[test]
 fn optional_members_are_optional_and_a_batch_stops_where_it_is_told() {
     let server = Server::start(POLICY);

@@ -1,6 +1,6 @@
 //! A grant, and what it means for one thing to lie within it.
 
-use sayso_policy::{Money, ObjectRef, Subject};
+use sayso_policy::{Money, ObjectRef, Subject, json};
 use serde::{Deserialize, Serialize};
 
 use crate::{ActionRequest, Code, Error, Millis, Result, limits};
@@ -19,7 +19,7 @@ pub struct Bounds {
     /// The types that they may be taken on.
     pub resource_types: Vec<String>,
     /// The ids that they may be taken on. `None` is any, and an empty list is none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::stated", skip_serializing_if = "Option::is_none")]
     pub resource_ids: Option<Vec<String>>,
     /// The total that this grant and all below it may spend. With none, they may not spend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,17 +28,17 @@ pub struct Bounds {
     pub expires_at: Millis,
 }
 
-/// A grant to issue.
+/// A grant to issue. In JSON, a `null` that would widen it if read as absent is refused.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct GrantRequest {
     /// The agent that gets it.
     pub subject_agent_id: String,
     /// The caller's own grant that it narrows. With none, it is a root.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::stated", skip_serializing_if = "Option::is_none")]
     pub parent_delegation_id: Option<String>,
     /// The user whose authority it carries. By default the parent's, or the user who is calling.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::stated", skip_serializing_if = "Option::is_none")]
     pub user_id: Option<String>,
     /// By default the caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]

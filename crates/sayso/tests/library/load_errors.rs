@@ -158,3 +158,10 @@ fn aliases_cannot_multiply_a_small_file() {
         format!("agents:\n  - id: a\n    attributes:\n      k0: &k0 x\n{}", levels.collect::<String>());
     assert!(PolicyFile::parse("sayso.yaml", &text).is_err());
 }
+
+#[test]
+fn an_agent_that_no_url_could_name_is_refused() {
+    for id in [".", "..", "...", "a\\nb", "a\\tb"] {
+        assert_fails(&format!("agents:\n  - id: \"{id}\"\n"), 2, &["an agent's id cannot be"]);
+    }
+}

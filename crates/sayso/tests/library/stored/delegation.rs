@@ -283,3 +283,17 @@ async fn no_grant_limit_or_switch_crosses_organizations() {
     world.admin().kill_all("test").await.unwrap();
     assert!(globex.agent("bot").start(view(), "worker").await.unwrap().lease.is_some());
 }
+
+#[test]
+fn a_null_or_a_misspelt_bound_never_widens_a_grant() {
+    let read = |member: &str, value| {
+        let mut request = json!({"subjectAgentId": "lead", "scopes": [], "effects": [], "resourceTypes": [], "expiresAt": 1});
+        request[member] = value;
+        serde_json::from_value::<GrantRequest>(request)
+    };
+    assert_eq!(read("resourceIds", json!([])).unwrap().bounds.resource_ids, Some(Vec::new()));
+    assert!(read("resourceId", json!(["c1"])).is_err());
+    for member in ["resourceIds", "parentDelegationId", "userId"] {
+        assert!(read(member, json!(null)).is_err(), "{member}");
+    }
+}
