@@ -106,9 +106,9 @@ impl Client {
 
     pub(crate) fn at(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
-        // A URL cannot hold these as segments, and would lead to another route. No record has the id `...`.
-        let is_lost = |id: &str| id.bytes().all(|byte| byte == b'.') || id.contains(['\t', '\r', '\n']);
-        let path = path.iter().map(|&segment| if is_lost(segment) { "..." } else { segment });
+        // A URL cannot hold these as segments, and would lead to another route. No record's id is a control character.
+        let is_lost = |id: &str| matches!(id, "" | "." | "..") || id.contains(['\t', '\r', '\n']);
+        let path = path.iter().map(|&segment| if is_lost(segment) { "\u{1}" } else { segment });
         _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
         self.http.request(method, url)
     }

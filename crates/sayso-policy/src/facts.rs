@@ -131,10 +131,8 @@ impl Agent {
     pub(crate) fn check(&self) -> Result<(), Problem> {
         check_subject_id(&self.id)?;
         // URL parsers drop these from a path, so such an agent could not be named in a kill.
-        if self.id.bytes().all(|byte| byte == b'.') || self.id.contains(['\t', '\r', '\n']) {
-            return Err(
-                Problem::new("an agent's id cannot be only dots, or hold a tab or a line break").within("id")
-            );
+        if matches!(&*self.id, "." | "..") {
+            return Err(Problem::new("an agent's id cannot be `.` or `..`").within("id"));
         }
         check_attributes(&self.attributes, Root::Agent)
     }

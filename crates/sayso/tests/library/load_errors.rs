@@ -161,7 +161,7 @@ fn aliases_cannot_multiply_a_small_file() {
 
 #[test]
 fn an_agent_that_no_url_could_name_is_refused() {
-    for id in [".", "..", "...", "a\\nb", "a\\tb"] {
+    for id in [".", ".."] {
         assert_fails(&format!("agents:\n  - id: \"{id}\"\n"), 2, &["an agent's id cannot be"]);
     }
 }
