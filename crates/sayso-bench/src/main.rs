@@ -40,7 +40,7 @@ enum Benchmark {
         /// How many callers run at once
         #[arg(long, value_delimiter = ',', default_value = "1,64")]
         callers: Vec<usize>,
-        /// On this PostgreSQL database, in the schemas bench_<pid>_<callers>. Without it, on SQLite
+        /// On this PostgreSQL database, in the schemas `bench_<pid>_<callers>`. Without it, on SQLite
         #[arg(long)]
         database_url: Option<String>,
     },
@@ -49,13 +49,13 @@ enum Benchmark {
         /// How many, in the end
         #[arg(long, default_value_t = 1_000_000)]
         actions: usize,
-        /// On this PostgreSQL database, in the schema bench_<pid>_limits. Without it, on SQLite
+        /// On this PostgreSQL database, in the schema `bench_<pid>_limits`. Without it, on SQLite
         #[arg(long)]
         database_url: Option<String>,
     },
     /// How long a revocation takes to return, with three nodes on PostgreSQL
     Revoke {
-        /// The schema bench_<pid> is made in it
+        /// The schema `bench_<pid>` is made in it
         database_url: String,
     },
     /// Checks and listings on 10,000 nested groups, and on a group of a million
