@@ -152,7 +152,7 @@ async fn verify(files: &[PathBuf], place: &Place, output: Output) -> Result<Exit
     let mut checkpoints = Vec::new();
     for file in files {
         let failed = || format!("cannot read checkpoints from `{}`", file.display());
-        let text = std::fs::read_to_string(file).with_context(failed)?;
+        let text = super::read_text(file).with_context(failed)?;
         ensure!(!text.trim().is_empty(), "`{}` holds no checkpoint", file.display());
         for checkpoint in serde_json::Deserializer::from_str(&text).into_iter::<Checkpoint>() {
             checkpoints.push(checkpoint.with_context(failed)?);

@@ -13,3 +13,8 @@ pub(crate) mod storage;
 pub(crate) mod test;
 pub(crate) mod token;
 mod watch;
+
+/// A file's text, less the byte order mark that some editors add.
+fn read_text(file: &std::path::Path) -> std::io::Result<String> {
+    Ok(std::fs::read_to_string(file)?.trim_start_matches('\u{feff}').to_owned())
+}

@@ -166,7 +166,8 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
 
 fn handoff_keys(file: Option<&Path>, sayso: &Sayso) -> Result<HandoffKeys> {
     let Some(file) = file else { return Ok(HandoffKeys::default()) };
-    let read = || anyhow::Ok(HandoffKeys::parse(&fs::read(file)?, &sayso.organization().slug)?);
+    let read =
+        || anyhow::Ok(HandoffKeys::parse(super::read_text(file)?.as_bytes(), &sayso.organization().slug)?);
     read().with_context(|| format!("cannot use the keys in `{}`", file.display()))
 }
 

@@ -55,7 +55,7 @@ fn another_server_trusts_the_published_key_for_the_issuers_and_organization_name
         (json!({"issuers": ["*"], "org": "beta"}), false),
     ] {
         let home = Home::new();
-        home.write("keys.json", &json!({"keys": [with(&key, more)]}).to_string());
+        home.write("keys.json", &format!("\u{feff}{}\r\n", json!({"keys": [with(&key, more)]})));
         let receiver = Server::spawn(&home, &mut home.serve("--data data --handoff-keys keys.json"));
         let reply = receiver.admin().post(VERIFY, &presented(&issuer));
         assert_eq!(reply.body["error"].as_str(), (!trusted).then_some("bad_signature"));
