@@ -133,30 +133,18 @@ impl Builder {
         };
         let first = first_organization(&*store, self.organization.as_deref(), self.rename).await?;
         let (waiters, recent, counters, orgs, token_homes, adding_orgs, tasks) = Default::default();
-        let Self {
-            clock,
-            policy,
-            lease_lifetime,
-            running_time,
-            audience,
-            delegation_depth,
-            sources,
-            source_patience,
-            retention,
-            ..
-        } = self;
         let (audit, follower) = (Queue::start(Arc::clone(&store)), store.cluster().map(|_| Follower::new()));
         let node = Arc::new(Node {
             store,
-            clock,
-            policy,
-            lease_lifetime,
-            running_time,
-            audience,
-            delegation_depth,
-            sources,
-            source_patience,
-            retention,
+            clock: self.clock,
+            policy: self.policy,
+            lease_lifetime: self.lease_lifetime,
+            running_time: self.running_time,
+            audience: self.audience,
+            delegation_depth: self.delegation_depth,
+            sources: self.sources,
+            source_patience: self.source_patience,
+            retention: self.retention,
             audit,
             waiters,
             recent,
@@ -169,7 +157,7 @@ impl Builder {
         });
         node.become_current().await?;
         let mut tasks = node.keep_current();
-        tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), retention)));
+        tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), self.retention)));
         for sink in self.sinks {
             tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
         }
