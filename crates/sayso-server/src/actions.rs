@@ -15,24 +15,39 @@ use crate::extract::{Auth, Id, Json, Nothing, Query, Seen, parse_object, read_bo
 use crate::limits;
 use crate::routes::App;
 use crate::start::Start;
+use crate::table::Table;
 
-pub(crate) async fn request(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/actions", request);
+    table.get("/api/v1/actions", list);
+    table.post("/api/v1/actions/simulate", simulate);
+    table.post("/api/v1/actions/start", start);
+    table.get("/api/v1/actions/{id}", inspect);
+    table.post("/api/v1/actions/{id}/approve", approve);
+    table.post("/api/v1/actions/{id}/reject", reject);
+    table.post("/api/v1/actions/{id}/lease", lease);
+    table.post("/api/v1/leases/{id}/consume", consume);
+    table.post("/api/v1/leases/{id}/receipt", receipt);
+    table.get("/api/v1/approvals", approvals);
+}
+
+async fn request(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
     ok(&caller.request(request).await?)
 }
 
-pub(crate) async fn simulate(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
+async fn simulate(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Reply {
     ok(&caller.simulate(request).await?)
 }
 
-pub(crate) async fn start(Seen(caller): Seen, Json(start): Json<Start>) -> Reply {
+async fn start(Seen(caller): Seen, Json(start): Json<Start>) -> Reply {
     ok(&caller.start(start.request, &start.executor).await?)
 }
 
-pub(crate) async fn list(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
+async fn list(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
     ok(&caller.actions(&options).await?)
 }
 
-pub(crate) async fn approvals(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
+async fn approvals(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {
     ok(&caller.approvals(&options).await?)
 }
 
@@ -43,7 +58,7 @@ pub(crate) struct Patience {
     wait: f64,
 }
 
-pub(crate) async fn inspect(
+async fn inspect(
     State(mut app): State<App>,
     Auth(caller): Auth,
     Id(id): Id,
@@ -59,7 +74,7 @@ pub(crate) async fn inspect(
 }
 
 /// 202 with where the action stands, while the quorum needs more votes.
-pub(crate) async fn approve(Auth(caller): Auth, Id(id): Id, Json(terms): Json<Terms>) -> Reply {
+async fn approve(Auth(caller): Auth, Id(id): Id, Json(terms): Json<Terms>) -> Reply {
     let state = caller.approve_with(&id, terms).await?;
     state.approval.as_ref().map_or_else(|| reply(StatusCode::ACCEPTED, &state), ok)
 }
@@ -70,15 +85,15 @@ pub(crate) struct Reason {
     reason: String,
 }
 
-pub(crate) async fn reject(Auth(caller): Auth, Id(id): Id, Json(body): Json<Reason>) -> Reply {
+async fn reject(Auth(caller): Auth, Id(id): Id, Json(body): Json<Reason>) -> Reply {
     ok(&caller.reject(&id, &body.reason).await?)
 }
 
-pub(crate) async fn lease(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+async fn lease(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
     ok(&caller.lease(&id).await?)
 }
 
-pub(crate) async fn consume(Auth(caller): Auth, Id(id): Id, Json(claim): Json<Consume>) -> Reply {
+async fn consume(Auth(caller): Auth, Id(id): Id, Json(claim): Json<Consume>) -> Reply {
     ok(&json!({"action": caller.consume(&id, claim).await?}))
 }
 
@@ -96,7 +111,7 @@ struct Account<'a> {
     costs: Option<Vec<Money>>,
 }
 
-pub(crate) async fn receipt(Auth(caller): Auth, Id(id): Id, _: Query<Nothing>, request: Request) -> Reply {
+async fn receipt(Auth(caller): Auth, Id(id): Id, _: Query<Nothing>, request: Request) -> Reply {
     let bytes = read_body(request.into_body(), limits::BODY_BYTES).await?;
     let Account { status, result, result_digest, error, costs } = parse_object(&bytes)?;
     let digest_of = |result: &RawValue| digest::of(&json::parse(result.get().as_bytes()).ok()?).ok();

@@ -9,11 +9,21 @@ use serde_json::json;
 use crate::error::{Reply, ok};
 use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
 use crate::limits::ADMIN_BODY_BYTES;
+use crate::table::Table;
 
-pub(crate) async fn tuples(
-    Admin(caller): Admin,
-    Json(changes): Json<TupleChanges, ADMIN_BODY_BYTES>,
-) -> Reply {
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/tuples", tuples);
+    table.get("/api/v1/policy", export);
+    table.put("/api/v1/policy", apply);
+    table.get("/api/v1/tokens", tokens);
+    table.post("/api/v1/tokens", create_token);
+    table.delete("/api/v1/tokens/{id}", revoke_token);
+    table.get("/api/v1/orgs", organizations);
+    table.post("/api/v1/orgs", create_organization);
+    table.get("/api/v1/whoami", whoami);
+}
+
+async fn tuples(Admin(caller): Admin, Json(changes): Json<TupleChanges, ADMIN_BODY_BYTES>) -> Reply {
     ok(&json!({"revision": caller.change_tuples(changes).await?}))
 }
 
@@ -26,27 +36,27 @@ pub(crate) struct Apply {
     dry_run: bool,
 }
 
-pub(crate) async fn apply(Admin(caller): Admin, Json(body): Json<Apply, ADMIN_BODY_BYTES>) -> Reply {
+async fn apply(Admin(caller): Admin, Json(body): Json<Apply, ADMIN_BODY_BYTES>) -> Reply {
     ok(&if body.dry_run { caller.preview(body.policy).await } else { caller.apply(body.policy).await }?)
 }
 
-pub(crate) async fn export(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
+async fn export(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&caller.export().await?)
 }
 
-pub(crate) async fn tokens(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
+async fn tokens(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&json!({"data": caller.tokens()?}))
 }
 
-pub(crate) async fn create_token(Admin(caller): Admin, Json(request): Json<TokenRequest>) -> Reply {
+async fn create_token(Admin(caller): Admin, Json(request): Json<TokenRequest>) -> Reply {
     secret(&caller.create_token(request).await?)
 }
 
-pub(crate) async fn revoke_token(Admin(caller): Admin, Id(id): Id, _: Json<Nothing>) -> Reply {
+async fn revoke_token(Admin(caller): Admin, Id(id): Id, _: Json<Nothing>) -> Reply {
     ok(&caller.revoke_token(&id).await?)
 }
 
-pub(crate) async fn organizations(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
+async fn organizations(Admin(caller): Admin, _: Query<Nothing>) -> Reply {
     ok(&json!({"data": caller.organizations()?}))
 }
 
@@ -56,11 +66,11 @@ pub(crate) struct NewOrganization {
     slug: String,
 }
 
-pub(crate) async fn create_organization(Admin(caller): Admin, Json(body): Json<NewOrganization>) -> Reply {
+async fn create_organization(Admin(caller): Admin, Json(body): Json<NewOrganization>) -> Reply {
     secret(&caller.create_organization(&body.slug).await?)
 }
 
-pub(crate) async fn whoami(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
+async fn whoami(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
     caller.require_standing()?;
     ok(&json!({"subject": caller.subject().to_string(), "org": caller.organization().slug}))
 }

@@ -19,6 +19,16 @@ use tokio::sync::mpsc;
 
 use crate::error::{Failure, Reply, ok};
 use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
+use crate::table::Table;
+
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/audit/checkpoint", checkpoint);
+    table.post("/api/v1/audit/verify", verify);
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs", list);
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs/actions", event_types);
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs/export", export);
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs/{id}", one);
+}
 
 const DEFAULT_LIMIT: usize = 25;
 
@@ -49,20 +59,20 @@ pub(crate) struct Verify {
     checkpoints: Vec<Checkpoint>,
 }
 
-pub(crate) async fn checkpoint(Admin(caller): Admin, _: Json<Nothing>) -> Reply {
+async fn checkpoint(Admin(caller): Admin, _: Json<Nothing>) -> Reply {
     ok(&caller.audit_checkpoint().await?)
 }
 
-pub(crate) async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>) -> Reply {
+async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>) -> Reply {
     ok(&caller.verify_audit(&checkpoints).await?)
 }
 
-pub(crate) async fn list(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
+async fn list(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
     let answer = async { page(member(caller?, &slug?.0)?, options?.0).await };
     answer.await.unwrap_or_else(Failure::into_with_status)
 }
 
-pub(crate) async fn one(
+async fn one(
     caller: Tried<Auth>,
     path: Result<Path<(String, i64)>, PathRejection>,
     query: Tried<Query<Nothing>>,
@@ -75,11 +85,7 @@ pub(crate) async fn one(
     answer.await.unwrap_or_else(Failure::into_with_status)
 }
 
-pub(crate) async fn event_types(
-    caller: Tried<Auth>,
-    slug: Tried<Id>,
-    query: Tried<Query<Nothing>>,
-) -> Response {
+async fn event_types(caller: Tried<Auth>, slug: Tried<Id>, query: Tried<Query<Nothing>>) -> Response {
     let answer = async {
         let (caller, _) = (member(caller?, &slug?.0)?, query?);
         ok(&json!({"data": caller.audit_event_types().await?}))
@@ -87,7 +93,7 @@ pub(crate) async fn event_types(
     answer.await.unwrap_or_else(Failure::into_with_status)
 }
 
-pub(crate) async fn export(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
+async fn export(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
     let answer = async { download(member(caller?, &slug?.0)?, options?.0).await };
     answer.await.unwrap_or_else(Failure::into_with_status)
 }

@@ -6,6 +6,13 @@ use serde_json::json;
 
 use crate::error::{Reply, ok};
 use crate::extract::{Auth, Id, Json, Nothing, Query};
+use crate::table::Table;
+
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/delegations", issue);
+    table.get("/api/v1/delegations", list);
+    table.delete("/api/v1/delegations/{id}", revoke);
+}
 
 /// A [`GrantRequest`], spelt out because an error in a flattened member would not name it.
 #[derive(Deserialize)]
@@ -27,7 +34,7 @@ pub(crate) struct NewGrant {
     expires_at: Millis,
 }
 
-pub(crate) async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply {
+async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply {
     let request = GrantRequest {
         subject_agent_id: body.subject_agent_id,
         parent_delegation_id: body.parent_delegation_id,
@@ -52,10 +59,10 @@ pub(crate) struct Filter {
     agent: Option<String>,
 }
 
-pub(crate) async fn list(Auth(caller): Auth, Query(filter): Query<Filter>) -> Reply {
+async fn list(Auth(caller): Auth, Query(filter): Query<Filter>) -> Reply {
     ok(&json!({"data": caller.delegations(filter.agent.as_deref()).await?}))
 }
 
-pub(crate) async fn revoke(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+async fn revoke(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
     ok(&caller.revoke_delegation(&id).await?)
 }

@@ -12,6 +12,13 @@ use serde_json::{Value, json};
 use crate::error::{Reply, ok};
 use crate::extract::{Auth, Json, Nothing, Query};
 use crate::routes::App;
+use crate::table::Table;
+
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/handoffs", sign);
+    table.post("/api/v1/handoffs/verify", verify);
+    table.get("/api/v1/handoffs/keys", keys);
+}
 
 /// The keys of other issuers that each organization trusts, besides its own.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +49,7 @@ impl HandoffKeys {
     }
 }
 
-pub(crate) async fn sign(Auth(caller): Auth, Json(request): Json<HandoffRequest>) -> Reply {
+async fn sign(Auth(caller): Auth, Json(request): Json<HandoffRequest>) -> Reply {
     ok(&caller.sign_handoff(request).await?)
 }
 
@@ -53,10 +60,10 @@ pub(crate) struct Presented {
     audience: String,
 }
 
-pub(crate) async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Presented>) -> Reply {
+async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Presented>) -> Reply {
     ok(&caller.accept_handoff(&body.envelope, &body.audience, app.handoff_keys.of(&caller)).await?)
 }
 
-pub(crate) async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
+async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
     ok(&json!({"keys": [caller.handoff_key().await?.to_jwk()]}))
 }

@@ -27,8 +27,10 @@ mod relations;
 mod routes;
 mod server;
 mod start;
+mod table;
 mod upload;
 
 pub use crate::config::{Config, ConfigError, DEFAULT_ADDRESS, Tls};
 pub use crate::handoffs::HandoffKeys;
+pub use crate::routes::routes;
 pub use crate::server::Server;

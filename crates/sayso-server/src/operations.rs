@@ -17,6 +17,13 @@ use serde_json::json;
 
 use crate::error::{Failure, Reply, ok};
 use crate::routes::App;
+use crate::table::Table;
+
+pub(crate) fn routes(table: &mut Table) {
+    table.get("/healthz", health);
+    table.get("/readyz", ready);
+    table.get("/metrics", metrics);
+}
 
 /// A probe that gets no answer in time is told no, and not left to guess.
 const PROBE: Duration = Duration::from_secs(2);
@@ -36,11 +43,11 @@ impl Default for Latencies {
 }
 
 /// The process is up. A restart does not mend a lost database, so this does not ask it.
-pub(crate) async fn health() -> Reply {
+async fn health() -> Reply {
     ok(&json!({"status": "ok"}))
 }
 
-pub(crate) async fn ready(State(app): State<App>) -> Reply {
+async fn ready(State(app): State<App>) -> Reply {
     let unready = |why| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why);
     if *app.stopping.borrow() {
         return Err(unready("the server is shutting down"));
@@ -51,7 +58,7 @@ pub(crate) async fn ready(State(app): State<App>) -> Reply {
     ok(&json!({"status": "ready"}))
 }
 
-pub(crate) async fn metrics(State(app): State<App>) -> Reply {
+async fn metrics(State(app): State<App>) -> Reply {
     let (now, mut registry) = (app.sayso.metrics().await, Registry::with_prefix("sayso"));
 
     let decisions = Family::<[(&str, &str); 2], Counter>::default();

@@ -8,8 +8,17 @@ use serde_json::{Value, json};
 use crate::error::{Failure, Reply, ok};
 use crate::extract::{Auth, Json};
 use crate::limits;
+use crate::table::Table;
 
-pub(crate) async fn explain(Auth(caller): Auth, Json(check): Json<Check>) -> Reply {
+pub(crate) fn routes(table: &mut Table) {
+    table.post("/api/v1/explain", explain);
+    table.post("/api/v1/relations/check", check);
+    table.post("/api/v1/relations/objects", objects);
+    table.post("/api/v1/relations/subjects", subjects);
+    table.post("/api/v1/relations/expand", expand);
+}
+
+async fn explain(Auth(caller): Auth, Json(check): Json<Check>) -> Reply {
     ok(&caller.inquire(Vec::new(), move |inquiry| inquiry.explain(&check)).await?)
 }
 
@@ -59,7 +68,7 @@ fn needed<'a, T>(name: &str, value: &'a Option<T>) -> sayso::Result<&'a T> {
         .ok_or_else(|| sayso::Error::new(sayso::Code::InvalidRequest, format!("missing field `{name}`")))
 }
 
-pub(crate) async fn check(caller: Auth, Json(question): Json<Question>) -> Reply {
+async fn check(caller: Auth, Json(question): Json<Question>) -> Reply {
     let answer = question.ask(caller, |asked, inquiry| {
         let (subject, object) = (needed("subject", &asked.subject)?, needed("object", &asked.object)?);
         let allowed = inquiry.check(subject, &asked.relation, object, asked.context.as_ref())?;
@@ -71,7 +80,7 @@ pub(crate) async fn check(caller: Auth, Json(question): Json<Question>) -> Reply
     answer.await
 }
 
-pub(crate) async fn objects(caller: Auth, Json(question): Json<Question>) -> Reply {
+async fn objects(caller: Auth, Json(question): Json<Question>) -> Reply {
     let answer = question.ask(caller, |asked, inquiry| {
         let (subject, kind) = (needed("subject", &asked.subject)?, needed("objectType", &asked.object_type)?);
         let page = inquiry.objects(subject, &asked.relation, kind, asked.context.as_ref(), asked.page())?;
@@ -80,7 +89,7 @@ pub(crate) async fn objects(caller: Auth, Json(question): Json<Question>) -> Rep
     answer.await
 }
 
-pub(crate) async fn subjects(caller: Auth, Json(question): Json<Question>) -> Reply {
+async fn subjects(caller: Auth, Json(question): Json<Question>) -> Reply {
     let answer = question.ask(caller, |asked, inquiry| {
         let (object, kind) = (needed("object", &asked.object)?, needed("subjectType", &asked.subject_type)?);
         let page = inquiry.subjects(object, &asked.relation, kind, asked.context.as_ref(), asked.page())?;
@@ -89,7 +98,7 @@ pub(crate) async fn subjects(caller: Auth, Json(question): Json<Question>) -> Re
     answer.await
 }
 
-pub(crate) async fn expand(caller: Auth, Json(question): Json<Question>) -> Reply {
+async fn expand(caller: Auth, Json(question): Json<Question>) -> Reply {
     let answer = question.ask(caller, |asked, inquiry| {
         let (tree, next) = inquiry.expand(needed("object", &asked.object)?, &asked.relation, asked.page())?;
         Ok(json!({"tree": tree, "next": next}))

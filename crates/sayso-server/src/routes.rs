@@ -7,7 +7,6 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Body;
 use axum::response::Response;
-use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
 use hyper::{Method, Request};
@@ -19,6 +18,7 @@ use uuid::Uuid;
 use crate::error::Failure;
 use crate::handoffs::{self, HandoffKeys};
 use crate::operations::{self, Latencies};
+use crate::table::Table;
 use crate::upload::Upload;
 use crate::{actions, admin, agents, audit, authzen, delegations, relations};
 
@@ -37,6 +37,30 @@ pub(crate) struct App {
 #[derive(Clone, Copy)]
 pub(crate) struct PeerAddress(pub(crate) IpAddr);
 
+/// The method and the path of every route.
+pub fn routes() -> Vec<(Method, String)> {
+    table()
+        .listed
+        .into_iter()
+        .map(|(method, path)| (method, path.into()))
+        .chain(authzen::Endpoint::paths().map(|path| (Method::POST, path)))
+        .collect()
+}
+
+fn table() -> Table {
+    let mut table = Table::default();
+    actions::routes(&mut table);
+    admin::routes(&mut table);
+    agents::routes(&mut table);
+    audit::routes(&mut table);
+    authzen::routes(&mut table);
+    delegations::routes(&mut table);
+    handoffs::routes(&mut table);
+    operations::routes(&mut table);
+    relations::routes(&mut table);
+    table
+}
+
 pub(crate) struct Routes {
     app: App,
     router: Router,
@@ -44,52 +68,7 @@ pub(crate) struct Routes {
 
 impl Routes {
     pub(crate) fn new(app: App) -> Self {
-        let own = Router::new()
-            .route("/actions", post(actions::request).get(actions::list))
-            .route("/actions/simulate", post(actions::simulate))
-            .route("/actions/start", post(actions::start))
-            .route("/actions/{id}", get(actions::inspect))
-            .route("/actions/{id}/approve", post(actions::approve))
-            .route("/actions/{id}/reject", post(actions::reject))
-            .route("/actions/{id}/lease", post(actions::lease))
-            .route("/leases/{id}/consume", post(actions::consume))
-            .route("/leases/{id}/receipt", post(actions::receipt))
-            .route("/approvals", get(actions::approvals))
-            .route("/handoffs", post(handoffs::sign))
-            .route("/handoffs/verify", post(handoffs::verify))
-            .route("/handoffs/keys", get(handoffs::keys))
-            .route("/delegations", post(delegations::issue).get(delegations::list))
-            .route("/delegations/{id}", delete(delegations::revoke))
-            .route("/agents", get(agents::list))
-            .route("/agents/kill", post(agents::kill_all))
-            .route("/agents/restore", post(agents::restore_all))
-            .route("/agents/{id}/kill", post(agents::kill))
-            .route("/agents/{id}/restore", post(agents::restore))
-            .route("/agents/{id}/inventory", get(agents::inventory))
-            .route("/audit/checkpoint", post(audit::checkpoint))
-            .route("/audit/verify", post(audit::verify))
-            .route("/explain", post(relations::explain))
-            .route("/relations/check", post(relations::check))
-            .route("/relations/objects", post(relations::objects))
-            .route("/relations/subjects", post(relations::subjects))
-            .route("/relations/expand", post(relations::expand))
-            .route("/tuples", post(admin::tuples))
-            .route("/policy", get(admin::export).put(admin::apply))
-            .route("/tokens", get(admin::tokens).post(admin::create_token))
-            .route("/tokens/{id}", delete(admin::revoke_token))
-            .route("/orgs", get(admin::organizations).post(admin::create_organization))
-            .route("/whoami", get(admin::whoami));
-        let router = Router::new()
-            .nest("/api/v1", own)
-            .route("/orgs/{slug}/api/v1/admin/audit-logs", get(audit::list))
-            .route("/orgs/{slug}/api/v1/admin/audit-logs/actions", get(audit::event_types))
-            .route("/orgs/{slug}/api/v1/admin/audit-logs/export", get(audit::export))
-            .route("/orgs/{slug}/api/v1/admin/audit-logs/{id}", get(audit::one))
-            .route("/.well-known/authzen-configuration", get(authzen::discovery))
-            .route("/.well-known/authzen-configuration/{*path}", get(authzen::discovery))
-            .route("/healthz", get(operations::health))
-            .route("/readyz", get(operations::ready))
-            .route("/metrics", get(operations::metrics))
+        let router = (table().router)
             .fallback(async || Failure::no_route())
             .method_not_allowed_fallback(async || Failure::method_not_allowed());
         Self { router: router.with_state(app.clone()), app }

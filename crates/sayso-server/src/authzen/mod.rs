@@ -16,8 +16,14 @@ use serde_json::json;
 use self::wire::Sought;
 use crate::error::{Failure, Reply, ok};
 use crate::routes::App;
+use crate::table::Table;
 use crate::upload::Upload;
 use crate::{extract, limits};
+
+pub(crate) fn routes(table: &mut Table) {
+    table.get("/.well-known/authzen-configuration", discovery);
+    table.get("/.well-known/authzen-configuration/{*path}", discovery);
+}
 
 const STANDARD: &str = "/access/v1/";
 const LUMOAUTH: &str = "/api/v1/authz/v1/";
@@ -46,6 +52,10 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
+    pub(crate) fn paths() -> impl Iterator<Item = String> {
+        [STANDARD, LUMOAUTH].into_iter().flat_map(|base| OPERATIONS.map(|(name, ..)| format!("{base}{name}")))
+    }
+
     pub(crate) fn at(path: &str) -> Option<Self> {
         let standard = path.strip_prefix(STANDARD);
         let name = standard.or_else(|| path.strip_prefix(LUMOAUTH))?;
@@ -100,7 +110,7 @@ fn is_discovery(path: &str, public_url: &str) -> bool {
 }
 
 /// The URLs come from the settings, never from a request's `Host`.
-pub(crate) async fn discovery(State(App { public_url, .. }): State<App>, uri: Uri) -> Reply {
+async fn discovery(State(App { public_url, .. }): State<App>, uri: Uri) -> Reply {
     if !is_discovery(uri.path(), &public_url) {
         return Err(Failure::no_route());
     }
