@@ -3,22 +3,20 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use axum::extract::Path;
-use axum::extract::rejection::PathRejection;
-use axum::response::{IntoResponse, Response};
-use hyper::StatusCode;
+use axum::response::IntoResponse;
 use hyper::body::{Body, Bytes, Frame};
 use hyper::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
-use sayso::{AuditEntry, AuditExport, AuditFilter, AuditFormat, Caller, Checkpoint, Millis, limits};
+use sayso::{AuditEntry, AuditExport, AuditFilter, AuditFormat, Checkpoint, Millis};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use crate::agent_api::{self, Answer, Member, Options, Paging, Params, Refusal};
 use crate::error::{Failure, Reply, ok};
-use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
+use crate::extract::{Admin, Json, Nothing};
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
@@ -30,14 +28,9 @@ pub(crate) fn routes(table: &mut Table) {
     table.get("/orgs/{slug}/api/v1/admin/audit-logs/{id}", one);
 }
 
-const DEFAULT_LIMIT: usize = 25;
-
-/// What a route under an organization extracts, so that it can refuse in that shape.
-type Tried<T> = Result<T, Failure>;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct Options {
+pub(crate) struct Selection {
     action: Option<String>,
     actor_id: Option<String>,
     target_id: Option<String>,
@@ -67,66 +60,26 @@ async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>
     ok(&caller.verify_audit(&checkpoints).await?)
 }
 
-async fn list(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
-    let answer = async { page(member(caller?, &slug?.0)?, options?.0).await };
-    answer.await.unwrap_or_else(Failure::into_with_status)
-}
-
-async fn one(
-    caller: Tried<Auth>,
-    path: Result<Path<(String, i64)>, PathRejection>,
-    query: Tried<Query<Nothing>>,
-) -> Response {
-    let answer = async {
-        let (caller, _) = (caller?, query?);
-        let Path((slug, id)) = path.map_err(|_| Failure::no_route())?;
-        ok(&json!({"data": entry(member(caller, &slug)?.audit_entry(id).await?)}))
-    };
-    answer.await.unwrap_or_else(Failure::into_with_status)
-}
-
-async fn event_types(caller: Tried<Auth>, slug: Tried<Id>, query: Tried<Query<Nothing>>) -> Response {
-    let answer = async {
-        let (caller, _) = (member(caller?, &slug?.0)?, query?);
-        ok(&json!({"data": caller.audit_event_types().await?}))
-    };
-    answer.await.unwrap_or_else(Failure::into_with_status)
-}
-
-async fn export(caller: Tried<Auth>, slug: Tried<Id>, options: Tried<Query<Options>>) -> Response {
-    let answer = async { download(member(caller?, &slug?.0)?, options?.0).await };
-    answer.await.unwrap_or_else(Failure::into_with_status)
-}
-
-fn member(Auth(caller): Auth, slug: &str) -> Tried<Caller> {
-    let other =
-        || Failure::new(StatusCode::UNAUTHORIZED, "invalid_token", "the token is of another organization");
-    (*caller.organization().slug == *slug).then_some(caller).ok_or_else(other)
-}
-
-async fn page(caller: Caller, options: Options) -> Reply {
+async fn list(Member(caller): Member, Options(options): Options<Selection>) -> Answer {
     if options.format.is_some() || options.after.is_some() {
-        return Err(Failure::invalid("`format` and `after` are for an export"));
+        return Err(Refusal::invalid("`format` and `after` are for an export"));
     }
-    let (page, limit) =
-        (options.page.unwrap_or(1), options.limit.unwrap_or(DEFAULT_LIMIT).min(limits::RECORDS_PER_PAGE));
-    if page == 0 || limit == 0 {
-        return Err(Failure::invalid("`page` and `limit` start at 1"));
-    }
-    let found = caller.audit(&options.filter()?, u64::from(page - 1) * limit as u64, limit).await?;
-    let pages = found.total.div_ceil(limit as u64);
-    let meta = json!({
-        "total": found.total, "page": page, "limit": limit, "totalPages": pages,
-        "hasNextPage": u64::from(page) < pages, "hasPreviousPage": page > 1,
-    });
-    ok(
-        &json!({"data": found.entries.into_iter().map(entry).collect::<Value>(), "meta": meta, "pagination": meta}),
-    )
+    let paging = Paging::new(options.page, options.limit)?;
+    let found = caller.audit(&options.filter()?, paging.offset(), paging.limit).await?;
+    agent_api::ok(&paging.page(found.entries.into_iter().map(entry).collect(), found.total))
 }
 
-async fn download(caller: Caller, options: Options) -> Reply {
+async fn one(Member(caller): Member, Params((_, id)): Params<(String, i64)>, _: Options<Nothing>) -> Answer {
+    agent_api::ok(&json!({"data": entry(caller.audit_entry(id).await?)}))
+}
+
+async fn event_types(Member(caller): Member, _: Options<Nothing>) -> Answer {
+    agent_api::ok(&json!({"data": caller.audit_event_types().await?}))
+}
+
+async fn export(Member(caller): Member, Options(options): Options<Selection>) -> Answer {
     if options.page.is_some() || options.limit.is_some() {
-        return Err(Failure::invalid("an export has no `page` or `limit`; resume one with `after`"));
+        return Err(Refusal::invalid("an export has no `page` or `limit`; resume one with `after`"));
     }
     let (after, format) = (options.after.unwrap_or(0), options.format.unwrap_or(AuditFormat::Csv));
     let export = caller.export_audit(options.filter()?, after, format).await?;
@@ -172,8 +125,8 @@ impl Body for Pieces {
     }
 }
 
-impl Options {
-    fn filter(self) -> Tried<AuditFilter> {
+impl Selection {
+    fn filter(self) -> Result<AuditFilter, Failure> {
         Ok(AuditFilter {
             since: self.start_date.map(|text| time("startDate", &text, Time::MIN)).transpose()?,
             until: self.end_date.map(|text| time("endDate", &text, Time::MAX)).transpose()?,
@@ -199,7 +152,7 @@ fn entry(entry: AuditEntry) -> Value {
     let AuditEntry { id, created_at, event_type, actor_type, actor_id, target_type, target_id, context } =
         entry;
     json!({
-        "id": id, "createdAt": Timestamp::from_millisecond(created_at).unwrap_or_default(),
+        "id": id, "createdAt": agent_api::time(created_at),
         "eventType": event_type, "action": event_type, "actorType": actor_type, "actorId": actor_id,
         "targetType": target_type, "targetId": target_id, "context": context,
     })

@@ -32,7 +32,7 @@ pub(crate) fn raw(status: StatusCode, body: impl Into<Body>) -> Response {
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) status: StatusCode,
-    code: Cow<'static, str>,
+    pub(crate) code: Cow<'static, str>,
     pub(crate) message: String,
     state: Option<Box<ActionState>>,
     headroom: Option<Box<Headroom>>,
@@ -64,12 +64,12 @@ impl Failure {
         self.respond(&json!(self.message))
     }
 
-    /// As the routes that LumoAuth's clients call have it: with the status code in the body too.
+    /// As the routes that LumoAuth's clients call have it.
     pub(crate) fn into_with_status(self) -> Response {
-        self.respond(&json!({"error": self.code, "message": self.message, "status": self.status.as_u16()}))
+        crate::agent_api::Refusal::from(self).into_response()
     }
 
-    fn respond(&self, body: &Value) -> Response {
+    pub(crate) fn respond(&self, body: &Value) -> Response {
         let mut response = raw(self.status, body.to_string());
         match self.status {
             StatusCode::UNAUTHORIZED => {

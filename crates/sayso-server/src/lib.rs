@@ -12,6 +12,7 @@
 
 mod actions;
 mod admin;
+mod agent_api;
 mod agents;
 mod audit;
 mod authzen;

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
-use hyper::{Method, Request};
+use hyper::{Method, Request, Uri};
 use sayso::Sayso;
 use tokio::sync::watch;
 use tower_service::Service;
@@ -20,7 +20,7 @@ use crate::handoffs::{self, HandoffKeys};
 use crate::operations::{self, Latencies};
 use crate::table::Table;
 use crate::upload::Upload;
-use crate::{actions, admin, agents, audit, authzen, delegations, relations};
+use crate::{actions, admin, agent_api, agents, audit, authzen, delegations, relations};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -51,6 +51,7 @@ fn table() -> Table {
     let mut table = Table::default();
     actions::routes(&mut table);
     admin::routes(&mut table);
+    agent_api::routes(&mut table);
     agents::routes(&mut table);
     audit::routes(&mut table);
     authzen::routes(&mut table);
@@ -61,6 +62,10 @@ fn table() -> Table {
     table
 }
 
+fn refuse(uri: &Uri, failure: Failure) -> Response {
+    if agent_api::serves(uri.path()) { failure.into_with_status() } else { failure.into_response() }
+}
+
 pub(crate) struct Routes {
     app: App,
     router: Router,
@@ -69,8 +74,8 @@ pub(crate) struct Routes {
 impl Routes {
     pub(crate) fn new(app: App) -> Self {
         let router = (table().router)
-            .fallback(async || Failure::no_route())
-            .method_not_allowed_fallback(async || Failure::method_not_allowed());
+            .fallback(async |uri: Uri| refuse(&uri, Failure::no_route()))
+            .method_not_allowed_fallback(async |uri: Uri| refuse(&uri, Failure::method_not_allowed()));
         Self { router: router.with_state(app.clone()), app }
     }
 

@@ -26,6 +26,10 @@ impl Table {
         self.add((Method::PUT, MethodFilter::PUT), path, handler);
     }
 
+    pub(crate) fn patch<T: 'static>(&mut self, path: &'static str, handler: impl Handler<T, App>) {
+        self.add((Method::PATCH, MethodFilter::PATCH), path, handler);
+    }
+
     pub(crate) fn delete<T: 'static>(&mut self, path: &'static str, handler: impl Handler<T, App>) {
         self.add((Method::DELETE, MethodFilter::DELETE), path, handler);
     }

@@ -71,7 +71,7 @@ fn the_log_is_queried_and_exported() {
     assert_eq!(admin.get(&format!("{AUDIT}/{}", log[1]["id"])).ok()["data"], log[1]);
     assert!(list(&admin.get(&format!("{AUDIT}/actions")).ok()["data"]).contains(&json!("action.approved")));
     for missing in ["0", "999", "-9223372036854775808", "x"] {
-        admin.get(&format!("{AUDIT}/{missing}")).refused(404, "not_found");
+        admin.get(&format!("{AUDIT}/{missing}")).refused(404, "resource_not_found");
     }
     admin.get(&format!("{AUDIT}/export?page=2")).refused(400, "invalid_request");
     for route in ["1", "actions", "export"] {

@@ -1,0 +1,86 @@
+//! Lists, a page at a time, and times.
+
+use axum::extract::FromRequestParts;
+use hyper::http::request::Parts;
+use jiff::Timestamp;
+use sayso::{Millis, limits};
+use serde::{Deserialize, Serialize};
+
+use super::{Options, Refusal};
+use crate::routes::App;
+
+const DEFAULT_LIMIT: usize = 25;
+
+/// The `page` and `limit` of a query string.
+#[derive(Clone, Copy)]
+pub(crate) struct Paging {
+    page: u32,
+    pub(crate) limit: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Page<T> {
+    pub(crate) data: Vec<T>,
+    pub(crate) meta: Pagination,
+    pub(crate) pagination: Pagination,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Pagination {
+    pub(crate) total: u64,
+    page: u32,
+    limit: usize,
+    total_pages: u64,
+    has_next_page: bool,
+    has_previous_page: bool,
+}
+
+impl Paging {
+    pub(crate) fn new(page: Option<u32>, limit: Option<usize>) -> Result<Self, Refusal> {
+        let (page, limit) = (page.unwrap_or(1), limit.unwrap_or(DEFAULT_LIMIT).min(limits::RECORDS_PER_PAGE));
+        if page == 0 || limit == 0 {
+            return Err(Refusal::invalid("`page` and `limit` start at 1"));
+        }
+        Ok(Self { page, limit })
+    }
+
+    /// How many items come before this page.
+    pub(crate) fn offset(self) -> u64 {
+        u64::from(self.page - 1) * self.limit as u64
+    }
+
+    /// This page of a whole list. Only its items are put through `show`.
+    pub(crate) fn cut<T, U>(self, all: Vec<T>, show: impl FnMut(T) -> U) -> Page<U> {
+        let (total, offset) = (all.len() as u64, usize::try_from(self.offset()).unwrap_or(usize::MAX));
+        self.page(all.into_iter().skip(offset).take(self.limit).map(show).collect(), total)
+    }
+
+    /// `data` is this page already, out of `total` items.
+    pub(crate) fn page<T>(self, data: Vec<T>, total: u64) -> Page<T> {
+        let Self { page, limit } = self;
+        let total_pages = total.div_ceil(limit as u64);
+        let (has_next_page, has_previous_page) = (u64::from(page) < total_pages, page > 1);
+        let meta = Pagination { total, page, limit, total_pages, has_next_page, has_previous_page };
+        Page { data, meta, pagination: meta }
+    }
+}
+
+impl FromRequestParts<App> for Paging {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Asked {
+            page: Option<u32>,
+            limit: Option<usize>,
+        }
+        let Options(Asked { page, limit }) = Options::from_request_parts(parts, app).await?;
+        Self::new(page, limit)
+    }
+}
+
+/// Serializes as RFC 3339.
+pub(crate) fn time(at: Millis) -> Timestamp {
+    Timestamp::from_millisecond(at).unwrap_or_default()
+}

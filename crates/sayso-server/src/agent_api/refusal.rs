@@ -1,0 +1,94 @@
+//! Replies, and refusals as `{error, message, status, code?, details?}`.
+
+use axum::response::{IntoResponse, Response};
+use hyper::StatusCode;
+use sayso::policy::Problem;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::error::{Failure, reply};
+
+pub(crate) type Answer = Result<Response, Refusal>;
+
+pub(crate) fn ok(body: &impl Serialize) -> Answer {
+    Ok(reply(StatusCode::OK, body)?)
+}
+
+pub(crate) fn created(body: &impl Serialize) -> Answer {
+    Ok(reply(StatusCode::CREATED, body)?)
+}
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    failure: Failure,
+    /// Whether the error's name is also sent in upper case, as `code`.
+    coded: bool,
+    details: Option<Box<Value>>,
+}
+
+#[derive(Serialize)]
+struct Wire<'a> {
+    error: &'a str,
+    message: &'a str,
+    status: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<&'a Value>,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, error: &'static str, message: impl Into<String>) -> Self {
+        Failure::new(status, error, message).into()
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Failure::invalid(message).into()
+    }
+
+    /// For the errors that the clients know by an upper-case `code`. `error` is given in lower case.
+    pub(crate) fn coded(status: StatusCode, error: &'static str, message: impl Into<String>) -> Self {
+        Self { coded: true, ..Self::new(status, error, message) }
+    }
+
+    pub(crate) fn with_details(self, details: Value) -> Self {
+        Self { details: Some(Box::new(details)), ..self }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Self { failure, coded, details } = &self;
+        let error = match &*failure.code {
+            "not_found" => "resource_not_found",
+            "already_exists" => "duplicate_resource",
+            "limit_exceeded" => "rate_limit_exceeded",
+            same => same,
+        };
+        failure.respond(&serde_json::json!(Wire {
+            error,
+            message: &failure.message,
+            status: failure.status.as_u16(),
+            code: coded.then(|| error.to_ascii_uppercase()),
+            details: details.as_deref(),
+        }))
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self { failure, coded: false, details: None }
+    }
+}
+
+impl From<sayso::Error> for Refusal {
+    fn from(error: sayso::Error) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Failure::from(problem).into()
+    }
+}
