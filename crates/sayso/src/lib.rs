@@ -66,9 +66,10 @@ pub use async_trait::async_trait;
 pub use sayso_policy as policy;
 
 pub use crate::action::{
-    Action, ActionRequest, ActionState, Actor, Approval, Consume, Decision, DecisionKind, DecisionMetadata,
-    Executed, Flip, Headroom, Lease, ListOptions, Listing, Money, Prerequisite, Receipt, ReceiptStatus,
-    Rejection, Replay, Report, Resource, Simulation, Started, Status, Terms, Vote, Waiting,
+    AccessPurpose, Action, ActionRequest, ActionState, Actor, Approval, Consume, Decision, DecisionKind,
+    DecisionMetadata, Executed, Flip, Headroom, JitPurpose, Kind, Lease, Level, ListOptions, Listing, Money,
+    Prerequisite, Purpose, PushPurpose, Receipt, ReceiptStatus, Rejection, Replay, Report, Resource, Risk,
+    Simulation, Started, Status, TaskPurpose, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
 pub use crate::audit::{

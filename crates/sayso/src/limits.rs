@@ -12,6 +12,8 @@ pub const LEASE: Duration = MINUTE;
 pub const RUNNING: Duration = MINUTE.saturating_mul(15);
 /// How long a request waits for a verdict.
 pub const WAIT: Duration = MINUTE.saturating_mul(24 * 60);
+/// How long a JIT request or a push approval waits for a verdict, and a JIT approval for its token.
+pub const SHORT_WAIT: Duration = MINUTE.saturating_mul(5);
 /// How long an approval lasts unless the approver says otherwise.
 pub const APPROVAL: Duration = MINUTE.saturating_mul(15);
 /// How long an approval may last.
@@ -23,6 +25,10 @@ pub const ACTION_BYTES: usize = 4 << 20;
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
 pub const TEXT_BYTES: usize = 4096;
+/// Characters in a push approval's `task_id`.
+pub const PUSH_TASK_CHARACTERS: usize = 128;
+/// Characters in a push approval's `reason`.
+pub const PUSH_REASON_CHARACTERS: usize = 480;
 /// Bytes in the text of one tuple, or the name of one resource. PostgreSQL indexes little more.
 pub const FACT_KEY_BYTES: usize = 2600;
 /// How many times a grant may be passed on, unless the builder says otherwise.

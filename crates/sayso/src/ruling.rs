@@ -86,6 +86,8 @@ pub struct Requirement {
     pub approvers: Vec<SubjectRef>,
     /// How many different people it takes.
     pub quorum: u32,
+    /// Only the record's own user can meet it: `approvers` is not read, and no admin counts.
+    pub(crate) is_consent: bool,
 }
 
 impl Requirement {
@@ -94,7 +96,12 @@ impl Requirement {
         // An id that no user could have stands for nobody, and must not leave the list empty.
         let user =
             |id| ObjectRef::new(Subject::USER, id).map_or(SubjectRef::Wildcard("nobody".into()), Into::into);
-        Self { title: title.into(), approvers: users.into_iter().map(user).collect(), quorum: 1 }
+        Self {
+            title: title.into(),
+            approvers: users.into_iter().map(user).collect(),
+            quorum: 1,
+            is_consent: false,
+        }
     }
 
     /// Takes this many different people.
@@ -199,6 +206,7 @@ fn requirement(Applied { policy, .. }: &Applied<'_>) -> Requirement {
         title: policy.message.clone().unwrap_or_else(|| "A person must approve this action.".into()),
         approvers: policy.approvers.as_deref().unwrap_or_default().into(),
         quorum: policy.quorum.unwrap_or(1),
+        is_consent: false,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
-use sayso::{ActionState, ListOptions, Listing, Money, Status, limits};
+use sayso::{ActionState, Kind, ListOptions, Listing, Money, Status, limits};
 
 use super::agents::agent_id;
 use crate::output::{Output, table, visible};
@@ -39,6 +39,9 @@ struct List {
     /// Only denied, pending, rejected, expired, ready, running, succeeded, failed or unknown ones
     #[arg(long, value_parser = status)]
     status: Option<Status>,
+    /// List jit, push, access_request or task records in place of actions
+    #[arg(long, value_parser = kind)]
+    kind: Option<Kind>,
     /// The most to list [default: 25]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
@@ -48,14 +51,18 @@ fn status(text: &str) -> Result<Status, serde_json::Error> {
     serde_json::from_value(text.into())
 }
 
+fn kind(text: &str) -> Result<Kind, serde_json::Error> {
+    serde_json::from_value(text.into())
+}
+
 pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     // clap's own rule for this would refuse `--json` there too.
     ensure!(
         args.command.is_none() || args.list == List::default(),
-        "--agent, --status and --limit go after `list`"
+        "--agent, --status, --kind and --limit go after `list`"
     );
     let client = remote::client()?;
-    let List { agent, status, limit } = match args.command.unwrap_or(Command::List(args.list)) {
+    let List { agent, status, kind, limit } = match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(list) => list,
         Command::Show { id, wait } => {
             return output.show(&client.wait(&id, wait.unwrap_or_default().unsigned_abs()).await?, card);
@@ -66,7 +73,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     loop {
         let room = (limit - all.data.len()).min(limits::RECORDS_PER_PAGE);
         let page = client
-            .actions(&ListOptions { agent: agent.clone(), status, after: all.next, limit: Some(room) })
+            .actions(&ListOptions { agent: agent.clone(), status, kind, after: all.next, limit: Some(room) })
             .await?;
         all.data.extend(page.data);
         all.next = page.next;
@@ -103,7 +110,8 @@ pub(super) fn card(state: &ActionState) -> String {
     let listed = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
     let receipt = state.receipt.as_ref();
     let lines = [
-        ("agent", Some(state.action.actor.agent_id.clone())),
+        ("kind", state.action.purpose.as_ref().map(|purpose| purpose.kind().to_string())),
+        ("agent", Some(state.action.actor.agent_id.clone()).filter(|agent| !agent.is_empty())),
         ("for user", state.action.actor.user_id.clone()),
         ("under grant", state.action.actor.delegation_id.clone()),
         ("action", Some(what(state))),
@@ -113,11 +121,15 @@ pub(super) fn card(state: &ActionState) -> String {
         ("properties", json(request.resource.properties.clone().map(Into::into))),
         ("context", json(request.context.clone().map(Into::into))),
         ("details", json(request.authorization_details.clone().map(Into::into))),
+    ];
+    let particulars = state.action.purpose.iter().flat_map(|purpose| purpose.particulars());
+    let history = [
         ("requested", Some(time::show(state.action.created_at))),
         ("why", decision.message().filter(|_| state.rejection.is_none()).map(Into::into)),
         ("rules", decision.metadata.clone().and_then(|metadata| listed(metadata.rules))),
         ("waits until", state.waits_until.map(time::show)),
         ("votes", listed(state.votes.iter().map(|vote| vote.by.clone()).collect())),
+        ("notes", listed(state.notes.clone())),
         (
             "approved",
             state.approval.as_ref().map(|yes| {
@@ -149,7 +161,10 @@ pub(super) fn card(state: &ActionState) -> String {
             receipt.filter(|receipt| receipt.overrun).map(|_| "the costs pass the stated spend".into()),
         ),
     ];
-    let lines =
-        lines.into_iter().filter_map(|(label, text)| Some(format!("\n  {label:12} {}", visible(&text?))));
+    let lines = lines
+        .into_iter()
+        .chain(particulars.map(|(label, text)| (label, Some(text))))
+        .chain(history)
+        .filter_map(|(label, text)| Some(format!("\n  {label:12} {}", visible(&text?))));
     format!("{}  {}{}", state.id(), state.status, lines.collect::<String>())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::SignedDuration;
-use sayso::{ListOptions, Listing, Terms, Waiting};
+use sayso::{Kind, ListOptions, Listing, Terms, Waiting};
 use sayso_client::{Client, Voted};
 
 use super::actions::card;
@@ -23,17 +23,17 @@ pub(crate) struct Args {
 enum Command {
     /// Show all that waits for your vote. This is the default
     List,
-    /// Approve an action
+    /// Approve an action, a JIT request, a push approval or an access request
     Approve {
-        /// The action's id
+        /// Its id
         id: String,
         /// How long the agent then has to run it, up to 24h [default: 15m]
         #[arg(long = "for", value_name = "DURATION", value_parser = time::duration)]
         lasting: Option<SignedDuration>,
     },
-    /// Reject an action, for good
+    /// Reject one, for good
     Reject {
-        /// The action's id
+        /// Its id
         id: String,
         /// Told to the agent
         #[arg(long)]
@@ -55,6 +55,9 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         Command::Approve { id, lasting } => {
             let terms = Terms { approved_until: lasting.map(time::from_now), ..Terms::default() };
             output.show(&client.approve(&id, &terms).await?, |voted| match voted {
+                Voted::Approved(approval) if !id.starts_with(Kind::Action.prefix()) => {
+                    format!("Approved, until {}.", time::show(approval.approved_until))
+                }
                 Voted::Approved(approval) => {
                     format!("Approved. It may run once, before {}.", time::show(approval.approved_until))
                 }

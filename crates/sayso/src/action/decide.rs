@@ -4,12 +4,12 @@ use sayso_policy::{Denial, Subject};
 use serde::Serialize;
 
 use super::step::Step;
-use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Vote};
+use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Purpose, Status, Vote};
 use crate::clock::after;
 use crate::delegation::Chain;
-use crate::evaluate::{APPROVAL_REQUIRED, EvaluationId};
+use crate::evaluate::{APPROVAL_REQUIRED, DEFAULT_DENY, EvaluationId};
 use crate::ruling::RulingKind;
-use crate::{Code, Error, Millis, Question, Requirement, Result, Ruling, limits};
+use crate::{Code, Error, Millis, Question, Requirement, Result, Ruling};
 
 /// The permission of those who approve when a policy names no approvers.
 const APPROVE: &str = "actions.approve";
@@ -26,7 +26,29 @@ impl Step<'_> {
         }
     }
 
+    /// The ruling on a record that is not an action. A deny of one is final.
+    async fn rule_on(&self, purpose: &Purpose) -> Result<Ruling> {
+        let last = self.progress.decision.as_ref().map(|last| &last.kind);
+        if let Some(DecisionKind::Deny { requestable: false, reason, message, .. }) = last {
+            return Ok(Ruling::refusal(reason, message.as_deref()));
+        }
+        Ok(match purpose {
+            Purpose::Push(_) => self.push_ruling(),
+            Purpose::Jit(_) | Purpose::AccessRequest(_) | Purpose::Task(_) => Ruling::deny(DEFAULT_DENY),
+        })
+    }
+
+    pub(super) fn consent(&self) -> Requirement {
+        Requirement {
+            is_consent: true,
+            ..Requirement::new("The user whom the agent acts for must agree.", [])
+        }
+    }
+
     pub(super) async fn ask_policy(&self) -> Result<Ruling> {
+        if let Some(purpose) = &self.action.purpose {
+            return Box::pin(self.rule_on(purpose)).await;
+        }
         // Grants, kills, suspensions and limits hold whatever the policy is.
         let chain = match self.authority().and_then(|chain| self.budgets(&chain).map(|_| chain)) {
             Ok(chain) => chain,
@@ -76,9 +98,13 @@ impl Step<'_> {
     }
 
     /// Whether this user's vote counts towards a requirement, as things are now.
-    pub(super) fn is_eligible(&self, user: &str, approvers: &[sayso_policy::SubjectRef]) -> bool {
+    pub(super) fn is_eligible(&self, user: &str, requirement: &Requirement) -> bool {
         let snapshot = &self.state.snapshot;
-        let named = match approvers {
+        if requirement.is_consent {
+            return self.action.actor.user_id.as_deref() == Some(user)
+                && snapshot.standing(Subject::User(user)).is_ok();
+        }
+        let named = match requirement.approvers.as_slice() {
             [] => snapshot.has_permission(Subject::User(user), APPROVE, self.now),
             sets => sets.iter().any(|set| snapshot.includes_user(set, user, self.now)),
         };
@@ -93,7 +119,7 @@ impl Step<'_> {
     /// Whether the ruling asks for approval, and every one of its requirements has its quorum.
     pub(super) fn has_quorum(&self, ruling: &Ruling) -> bool {
         let is_met = |requirement: &Requirement| {
-            let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, &requirement.approvers));
+            let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, requirement));
             counted.count() >= requirement.quorum.max(1) as usize
         };
         matches!(&ruling.kind, RulingKind::Ask(all) if all.iter().all(is_met))
@@ -165,9 +191,20 @@ impl Step<'_> {
         self.record("action.decided", decided);
         self.changed |= self.differs(&decision);
         if decision.is_requestable() {
-            self.progress.waits_until.get_or_insert(after(self.now, limits::WAIT));
+            self.progress.waits_until.get_or_insert(after(self.now, self.action.kind().wait()));
         }
         self.progress.decision = Some(decision);
+    }
+
+    /// Asks the policy again about a record that is pending or ready, so that its status is the present one.
+    pub(super) async fn refresh(&mut self) -> Result<()> {
+        if matches!(self.status(), Status::Pending | Status::Ready) {
+            let decision = self.decision(&self.ruling().await?);
+            if self.differs(&decision) {
+                self.adopt(decision);
+            }
+        }
+        Ok(())
     }
 
     /// Asks the policy, and adopts the decision. Gives whether it is an allow.
@@ -181,7 +218,7 @@ impl Step<'_> {
 
 fn prerequisite((number, requirement): (u32, &Requirement)) -> Prerequisite {
     Prerequisite {
-        kind: "approval".into(),
+        kind: if requirement.is_consent { "consent" } else { "approval" }.into(),
         prerequisite_id: format!("approval-{number}"),
         title: requirement.title.clone(),
         quorum: requirement.quorum,

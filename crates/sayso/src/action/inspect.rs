@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::step::{Step, Transition, Which, unknown_action};
-use super::{ActionState, Status};
+use super::{ActionState, Kind, Status};
 use crate::caller::{Scope, forbidden};
 use crate::store::{ActionQuery, ActionRow};
 use crate::{Caller, Error, Result, limits};
@@ -26,6 +26,9 @@ pub struct ListOptions {
     /// Only actions with this status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
+    /// Only records of this kind. By default the inbox has every kind, and the list of actions has actions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
     /// The `next` of the page before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
@@ -50,11 +53,12 @@ pub struct Listing<T> {
 pub struct Waiting {
     /// What to approve or reject.
     pub id: String,
-    /// `action`.
-    pub kind: String,
-    /// The action's id.
-    pub action_id: String,
-    /// The action, and the votes so far.
+    /// What it is. For any but an action, `action.purpose` says more.
+    pub kind: Kind,
+    /// The same id, if it is an action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_id: Option<String>,
+    /// The record, and the votes so far.
     #[serde(flatten)]
     pub state: ActionState,
 }
@@ -84,8 +88,12 @@ impl Caller {
     pub async fn actions(&self, options: &ListOptions) -> Result<Listing<ActionState>> {
         let state = self.org.state();
         self.admit(&state, Scope::Read)?;
+        let options = &ListOptions { kind: Some(options.kind.unwrap_or_default()), ..options.clone() };
         let agent = match (self.subject(), options.agent.as_deref()) {
             (_, agent) if self.is_admin(&state) => agent,
+            _ if options.kind != Some(Kind::Action) => {
+                return Err(forbidden("only an admin lists records that are not actions"));
+            }
             (Subject::Agent(own), agent) if agent.is_none_or(|agent| agent == own) => Some(own),
             _ => return Err(forbidden("only an admin lists the actions of others")),
         };
@@ -121,12 +129,8 @@ impl Caller {
                     && (!step.has_voted(user) || step.has_quorum(&ruling));
                 let waiting =
                     (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
-                        Waiting {
-                            id: state.id().into(),
-                            kind: "action".into(),
-                            action_id: state.id().into(),
-                            state,
-                        }
+                        let (id, kind) = (state.id().to_owned(), state.action.kind());
+                        Waiting { action_id: (kind == Kind::Action).then(|| id.clone()), id, kind, state }
                     });
                 page.offer(&row, waiting);
             }
@@ -138,6 +142,7 @@ impl Caller {
 impl ListOptions {
     fn matches(&self, step: &Step<'_>) -> bool {
         self.status.is_none_or(|status| status == step.status())
+            && self.kind.is_none_or(|kind| kind == step.action.kind())
             && self.agent.as_ref().is_none_or(|agent| *agent == step.action.actor.agent_id)
     }
 }
@@ -192,24 +197,23 @@ struct Inspect;
 impl Transition for Inspect {
     type Output = ActionState;
     const SCOPE: Scope = Scope::Read;
+    const KINDS: fn(Kind) -> bool = Kind::has_verdict;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
         if !step.may_read().await? {
             return Err(unknown_action());
         }
-        if matches!(step.status(), Status::Pending | Status::Ready) {
-            let decision = step.decision(&step.ruling().await?);
-            if step.differs(&decision) {
-                step.adopt(decision);
-            }
-        }
+        step.refresh().await?;
         step.view()
     }
 }
 
 impl Step<'_> {
     async fn may_read(&self) -> Result<bool> {
-        let Subject::User(user) = self.caller.subject() else { return Ok(self.is_actor()) };
+        // Each other kind has its own door, which keeps from the agent what is not for it.
+        let Subject::User(user) = self.caller.subject() else {
+            return Ok(self.is_actor() && self.action.kind() == Kind::Action);
+        };
         let took_part = self.progress.votes.iter().any(|vote| vote.by == user)
             || self.progress.rejection.as_ref().is_some_and(|rejection| rejection.rejected_by == user);
         if took_part

@@ -7,6 +7,8 @@ mod decide;
 mod expire;
 mod inspect;
 mod open;
+mod purpose;
+mod push;
 mod recent;
 mod records;
 mod replay;
@@ -19,6 +21,7 @@ mod waiters;
 
 pub use self::budget::Headroom;
 pub use self::inspect::{ListOptions, Listing, Waiting};
+pub use self::purpose::{AccessPurpose, JitPurpose, Kind, Level, Purpose, PushPurpose, Risk, TaskPurpose};
 pub(crate) use self::recent::Recent;
 pub use self::records::{
     ActionState, Approval, Decision, DecisionKind, DecisionMetadata, Lease, Prerequisite, Receipt,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::step::{Step, Transition, Which};
-use super::{ActionState, Status};
+use super::{ActionState, Kind, Status};
 use crate::caller::Scope;
 use crate::store::ActionQuery;
 use crate::{Caller, Grant, Result};
@@ -60,6 +60,7 @@ struct Cancel;
 impl Transition for Cancel {
     type Output = bool;
     const SCOPE: Scope = Scope::Admin;
+    const KINDS: fn(Kind) -> bool = Kind::has_verdict;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<bool> {
         if !matches!(step.status(), Status::Pending | Status::Ready) {

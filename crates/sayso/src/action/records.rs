@@ -27,6 +27,9 @@ pub struct ActionState {
     /// The people who have approved so far.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
+    /// What reviewers of a JIT request wrote for one another. Its agent never sees this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The verdict, if it is yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
@@ -63,7 +66,7 @@ pub enum Status {
     Rejected,
     /// It, its wait or its approval ran out before it ran.
     Expired,
-    /// It may be leased.
+    /// It may be leased. A record of another kind is approved, and that still counts.
     Ready,
     /// Its lease is consumed, and its receipt is awaited.
     Running,
@@ -170,7 +173,7 @@ pub struct DecisionMetadata {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Prerequisite {
-    /// `approval`.
+    /// `approval`, or `consent` when only one user can give it.
     pub kind: String,
     /// Tells it from the decision's other prerequisites.
     pub prerequisite_id: String,

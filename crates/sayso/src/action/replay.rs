@@ -52,7 +52,8 @@ impl Caller {
             for row in &rows {
                 sequence = row.sequence;
                 let step = Step::stored(self, Arc::clone(state), row)?;
-                let Some(chain) = step.lineage().ok().filter(|_| !step.action.input_expired) else {
+                let is_whole_action = step.action.purpose.is_none() && !step.action.input_expired;
+                let Some(chain) = step.lineage().ok().filter(|_| is_whole_action) else {
                     continue;
                 };
                 let (action, members) = (&step.action, chain.members_for(&step.action));

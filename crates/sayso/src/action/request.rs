@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::Purpose;
 use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
 
@@ -93,6 +94,9 @@ pub struct Action {
     /// The input has passed its retention and is gone. Its digest stays, and the action cannot run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub input_expired: bool,
+    /// Set on a record that is not an action: see [`Action::kind`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Box<Purpose>>,
     /// What was asked.
     #[serde(flatten)]
     pub request: ActionRequest,
@@ -209,6 +213,8 @@ struct Binding<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<Millis>,
     input_digest: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purpose: Option<&'a Purpose>,
     resource: &'a Resource,
     #[serde(skip_serializing_if = "Option::is_none")]
     spend: Option<&'a Money>,
@@ -233,6 +239,7 @@ impl Action {
             actor,
             created_at: now,
             input_expired: false,
+            purpose: None,
             input_digest: input_digest(request.input.as_ref())?,
             request,
         })
@@ -255,6 +262,7 @@ impl Action {
             effects: &request.effects,
             expires_at: request.expires_at,
             input_digest: &self.input_digest,
+            purpose: self.purpose.as_deref(),
             resource: &request.resource,
             spend: request.spend.as_ref(),
         })

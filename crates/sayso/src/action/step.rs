@@ -13,7 +13,8 @@ use super::budget::Held;
 use super::recent::Remembered;
 use super::request::input_digest;
 use super::{
-    Action, ActionState, Approval, Decision, Lease, Receipt, ReceiptStatus, Rejection, Started, Status, Vote,
+    Action, ActionState, Approval, Decision, Kind, Lease, Receipt, ReceiptStatus, Rejection, Started, Status,
+    Vote,
 };
 use crate::caller::{Peer, Scope};
 use crate::state::State;
@@ -29,6 +30,8 @@ pub(super) trait Transition: Sync {
     const SCOPE: Scope;
     /// Whether a refusal is audited.
     const GUARDS: bool = false;
+    /// The kinds of record that it is for. To it, any other does not exist.
+    const KINDS: fn(Kind) -> bool = |kind| kind == Kind::Action;
 
     /// What it changed or recorded is committed even if it then refuses.
     fn run(&self, step: &mut Step<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
@@ -55,6 +58,8 @@ pub(super) struct Progress {
     pub(super) waits_until: Option<Millis>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) votes: Vec<Vote>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) approval: Option<Approval>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,6 +120,9 @@ impl Caller {
                 }
                 None => self.begin(on, T::SCOPE).await?,
             };
+            if !T::KINDS(step.action.kind()) {
+                return Err(unknown_action());
+            }
             step.is_retry = is_retry;
             let outcome = transition.run(&mut step).await;
             if from_memory && !step.changed {
@@ -242,7 +250,11 @@ impl<'a> Step<'a> {
         let Action { action_id, actor, .. } = &self.action;
         let (user_id, delegation_id) = (actor.user_id.as_deref(), actor.delegation_id.as_deref());
         let context = WithActor { agent_id: &actor.agent_id, user_id, delegation_id, context };
-        self.audit.push(self.now, event, self.caller.subject(), ("action", action_id), context);
+        let (kind, by) = (self.action.kind(), self.caller.subject());
+        match kind {
+            Kind::Action => self.audit.push(self.now, event, by, (kind.target(), action_id), context),
+            _ => self.audit.push(self.now, &kind.event(event), by, (kind.target(), action_id), context),
+        }
     }
 
     fn commit(&mut self) -> Result<Commit> {
@@ -277,13 +289,19 @@ impl<'a> Step<'a> {
     /// Tells those who wait, and keeps the action at hand for the step that is likely to follow.
     fn committed(self) {
         let (node, org) = (&self.caller.node, self.caller.org.number);
-        if let Some(decision) = self.progress.decision.as_ref().filter(|_| self.stored.is_none()) {
+        let is_action = self.action.purpose.is_none();
+        if let Some(decision) = self.progress.decision.as_ref().filter(|_| is_action && self.stored.is_none())
+        {
             node.counters.actions.count(decision.outcome());
         }
         if self.changed && self.awaited {
             node.waiters.wake(org, &self.action.action_id);
         }
-        if self.changed && self.verified && matches!(self.status(), Status::Ready | Status::Running) {
+        if is_action
+            && self.changed
+            && self.verified
+            && matches!(self.status(), Status::Ready | Status::Running)
+        {
             let version = self.stored.unwrap_or(0) + 1;
             node.recent.keep(
                 org,
@@ -295,6 +313,11 @@ impl<'a> Step<'a> {
 
     pub(super) fn is_actor(&self) -> bool {
         self.caller.subject() == Subject::Agent(&self.action.actor.agent_id)
+    }
+
+    /// Another agent's record does not exist.
+    pub(super) fn check_actor(&self) -> Result<()> {
+        self.is_actor().then_some(()).ok_or_else(unknown_action)
     }
 
     /// What ran out before the action could run, if anything did.
@@ -376,6 +399,7 @@ impl<'a> Step<'a> {
             decision,
             waits_until: self.waits_until(),
             votes: progress.votes.clone(),
+            notes: progress.notes.clone(),
             approval: progress.approval.clone(),
             rejection: progress.rejection.clone(),
             lease: progress.lease.clone(),

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::request::new_id;
 use super::step::{Step, Transition, Which};
-use super::{ActionState, Approval, Rejection, Vote};
+use super::{ActionState, Approval, Kind, Rejection, Vote};
 use crate::caller::{Scope, forbidden};
 use crate::clock::after;
 use crate::ruling::RulingKind;
-use crate::{Caller, Code, Error, Millis, Result, Ruling, digest, limits};
+use crate::{Caller, Code, Error, Millis, Requirement, Result, Ruling, digest, limits};
 
 /// The terms of a person's approval. The default is 15 minutes, with no more said.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,11 +63,12 @@ impl Caller {
 
 impl Step<'_> {
     /// Whether the policy asks this user about the action. Admins are always asked, and holders of
-    /// `actions.approve` when it names nobody.
+    /// `actions.approve` when it names nobody. Neither is asked for another user's consent.
     pub(super) fn is_approver(&self, user: &str, ruling: &Ruling) -> bool {
         match &ruling.kind {
-            RulingKind::Ask(all) => all.iter().any(|one| self.is_eligible(user, &one.approvers)),
-            RulingKind::Allow | RulingKind::Deny { .. } => self.is_eligible(user, &[]),
+            RulingKind::Ask(all) => all.iter().any(|one| self.is_eligible(user, one)),
+            _ if self.action.needs_consent() => self.is_eligible(user, &self.consent()),
+            RulingKind::Allow | RulingKind::Deny { .. } => self.is_eligible(user, &Requirement::new("", [])),
         }
     }
 
@@ -119,6 +120,7 @@ fn not_requestable(ruling: &Ruling) -> Error {
 impl Transition for Terms {
     type Output = ActionState;
     const SCOPE: Scope = Scope::Approve;
+    const KINDS: fn(Kind) -> bool = Kind::has_verdict;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<ActionState> {
         let (user, ruling) = step.approver().await?;
@@ -189,7 +191,7 @@ impl Terms {
         let ends = step
             .live_votes()
             .filter_map(|vote| vote.until)
-            .chain([after(step.now, limits::LONGEST_APPROVAL)]);
+            .chain([after(step.now, step.action.kind().longest_approval())]);
         let approval = Approval {
             approval_id: new_id("apr"),
             action_id: step.action.action_id.clone(),
@@ -213,9 +215,10 @@ struct Reject<'a>(&'a str);
 impl Transition for Reject<'_> {
     type Output = Rejection;
     const SCOPE: Scope = Scope::Approve;
+    const KINDS: fn(Kind) -> bool = Kind::has_verdict;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<Rejection> {
-        let (rejected_by, _) = step.approver().await?;
+        let (rejected_by, ruling) = step.approver().await?;
         if !(1..=limits::TEXT_BYTES).contains(&self.0.len()) {
             return Err(Error::invalid(format!(
                 "a rejection needs a `reason` of 1 to {} bytes",
@@ -227,6 +230,13 @@ impl Transition for Reject<'_> {
         }
         if step.has_verdict() {
             return Err(already_decided());
+        }
+        // Any other kind has told its requester how it ended, which must not change afterwards.
+        if step.action.kind() != Kind::Action {
+            step.lapse().map_or(Ok(()), Err)?;
+            if !matches!(ruling.kind, RulingKind::Ask(_)) {
+                return Err(not_requestable(&ruling));
+            }
         }
         let rejection = Rejection {
             rejection_id: new_id("rej"),

@@ -20,6 +20,7 @@ mod handoffs;
 mod listing;
 mod organizations;
 mod policies;
+mod push;
 mod races;
 mod replay;
 mod requests;
