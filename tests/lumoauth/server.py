@@ -52,6 +52,7 @@ class Server:
             [os.environ["SAYSO_BIN"], *arguments],
             env={"SAYSO_URL": self.url, "SAYSO_TOKEN": token or self.admin},
             capture_output=True,
+            check=False,
             text=True,
             timeout=PATIENCE,
         )

@@ -133,7 +133,7 @@ impl Snapshot {
         attributes: &Attributes<'_>,
     ) -> Option<Grant<'a>> {
         let Attributes { resource_type, action, request, .. } = *attributes;
-        let segments = resource_type.split('.').chain(action.split('.'));
+        let segments = resource_type.split('.').chain(action.split('.').filter(|_| !request.type_alone));
         let grant = self.permission(subject, segments, request.condition_context()).or_else(|| {
             let mut first: Option<(usize, &Rule)> = None;
             for (rank, rule) in rules.with(Effect::Allow) {
@@ -144,7 +144,7 @@ impl Snapshot {
             }
             first.map(|(_, rule)| Grant::Policy(&rule.policy))
         });
-        grant.filter(|_| is_definite(resource_type) && is_definite(action))
+        grant.filter(|_| is_definite(resource_type) && (is_definite(action) || request.type_alone))
     }
 
     #[inline]

@@ -41,7 +41,10 @@ impl Snapshot {
     }
 }
 
-fn each_of<'a>(chain: &'a [Subject<'a>], request: &'a Request<'a>) -> impl Iterator<Item = Request<'a>> {
+pub(crate) fn each_of<'a>(
+    chain: &'a [Subject<'a>],
+    request: &'a Request<'a>,
+) -> impl Iterator<Item = Request<'a>> {
     let for_a_user = matches!(chain.first(), Some(Subject::User(_)));
     chain.iter().map(move |&subject| Request { subject, for_a_user, ..*request })
 }

@@ -172,7 +172,7 @@ impl Snapshot {
                 .collect(),
             policies: self.policies().cloned().collect(),
             limits: self.limits.values().map(|(limit, _)| Limit::clone(limit)).collect(),
-            settings: self.settings(),
+            settings: self.settings().clone(),
             ..Document::default()
         };
         for record in self.graph.records() {

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::attributes::{self, Root};
 use crate::tuple::{check_id, check_name};
-use crate::{Limit, Model, Policy, Problem, Slug, Subject, Tuple, canonical, json, limits};
+use crate::{
+    Capability, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple, canonical, json, limits,
+};
 
 /// One thing that bears on decisions. A later fact about the same thing replaces an earlier one.
 #[derive(Clone, Debug)]
@@ -31,6 +33,8 @@ pub enum Fact {
     Limit(Box<Limit>),
     /// A kill switch.
     Kill(KillSwitch),
+    /// The suspension of an agent or a user, which holds whatever its record says.
+    Suspension(ObjectRef),
     /// The organization's settings.
     Settings(Settings),
     /// Where the policies were written.
@@ -38,7 +42,7 @@ pub enum Fact {
 }
 
 /// What is stored about one object.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Record {
     Agent(Agent),
     User(User),
@@ -105,9 +109,9 @@ pub struct Agent {
     /// `active` unless given.
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Status,
-    /// Policies can read these. They are not grants for evaluations or actions.
+    /// Grants in Ask, permission checks and just-in-time requests, but not in evaluations or actions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub capabilities: Vec<Slug>,
+    pub capabilities: Vec<Capability>,
     /// Read by policies as `agent.<name>`.
     #[serde(default, deserialize_with = "json::object", skip_serializing_if = "json::Object::is_empty")]
     pub attributes: json::Object,
@@ -120,12 +124,51 @@ pub struct Agent {
     /// `both` unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user_access_mode: Option<Box<str>>,
+    /// How much it may use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_policy: Option<Box<Budget>>,
+    /// Where it says that its keys are. sayso never fetches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jwks_uri: Option<Box<str>>,
+}
+
+/// An agent's budget. sayso enforces the calls; the rest is told to the agent, whose use it cannot see.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    /// Asks, just-in-time requests and push approvals in one UTC hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_api_calls_per_hour: Option<u32>,
+    /// Told to the agent, not enforced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens_per_day: Option<u64>,
+    /// Told to the agent, not enforced. A `limits` entry caps what actions spend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_per_month_usd: Option<serde_json::Number>,
+    /// Told to the agent, not enforced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowed_models: Vec<String>,
+    /// Told to the agent, not enforced. A `require_approval` policy makes actions wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_approval_above_usd: Option<serde_json::Number>,
 }
 
 impl Agent {
     /// An active agent with nothing else said of it.
     pub fn new(id: &str) -> Self {
         Self { id: id.into(), ..Self::default() }
+    }
+
+    /// The first of its capabilities that covers a permission.
+    pub fn capability(&self, permission: &str) -> Option<&Capability> {
+        self.capabilities.iter().find(|held| held.covers(permission))
+    }
+
+    /// Each capability in canonical form and as it was granted, for clients that compare raw text.
+    pub fn capability_spellings(&self) -> Vec<&str> {
+        let mut seen = foldhash::HashSet::default();
+        let all = self.capabilities.iter().flat_map(|held| [held.as_str(), held.spelling()]);
+        all.filter(|spelling| seen.insert(*spelling)).collect()
     }
 
     pub(crate) fn check(&self) -> Result<(), Problem> {
@@ -221,11 +264,34 @@ impl Resource {
 }
 
 /// An organization's settings.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Settings of evaluations.
     pub authz: AuthzSettings,
+    /// Settings of just-in-time permissions.
+    pub jit: JitSettings,
+}
+
+/// Settings of just-in-time permissions.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JitSettings {
+    /// Which requests of low or medium risk need no person.
+    pub auto_approve: AutoApprove,
+    /// Types whose requests are of high risk at least.
+    pub sensitive_types: Vec<Slug>,
+}
+
+/// Which just-in-time requests of low or medium risk need no person.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AutoApprove {
+    /// Those that a capability, a tuple or a policy grants.
+    #[default]
+    Granted,
+    /// All of them, even from an agent that was granted nothing.
+    Heuristic,
 }
 
 /// Settings of evaluations.

@@ -17,6 +17,7 @@
 //! ```
 
 mod attributes;
+mod coverage;
 mod decide;
 mod decision;
 mod delegated;
@@ -39,13 +40,16 @@ mod request;
 mod search;
 mod slug;
 mod snapshot;
+mod subjects;
 mod tuple;
 
+pub use crate::coverage::Coverage;
 pub use crate::decision::{Answer, Applied, Decision, Denial, Doubt, Grant, Outcome};
 pub use crate::document::Document;
 pub use crate::explain::{Explanation, Reason};
 pub use crate::facts::{
-    Agent, AuthzSettings, Fact, IdentityType, KillSwitch, Origin, Resource, Role, Settings, Status, User,
+    Agent, AuthzSettings, AutoApprove, Budget, Fact, IdentityType, JitSettings, KillSwitch, Origin, Resource,
+    Role, Settings, Status, User,
 };
 pub use crate::graph::{Expansion, Operator};
 pub use crate::model::Model;
@@ -55,6 +59,6 @@ pub use crate::policy::{Conditions, Effect, Limit, OneOrMany, Per, Policy};
 pub use crate::problem::{Problem, Span};
 pub use crate::relations::{Holders, Relations, Unanswered};
 pub use crate::request::{Connection, Request, Subject};
-pub use crate::slug::{Slug, canonical};
+pub use crate::slug::{Capability, Slug, canonical};
 pub use crate::snapshot::{Editor, Organization, Snapshot};
 pub use crate::tuple::{ObjectRef, SubjectRef, Tuple, TupleCondition};

@@ -89,6 +89,8 @@ pub struct Request<'a> {
     pub from_subject: bool,
     /// It is made under a user's grant.
     pub(crate) for_a_user: bool,
+    /// It is for a permission of one segment, and so has no action.
+    pub(crate) type_alone: bool,
 }
 
 /// What a server saw of the request itself, which a caller cannot claim.
@@ -121,6 +123,7 @@ impl<'a> Request<'a> {
             connection: None,
             from_subject: false,
             for_a_user: false,
+            type_alone: false,
         }
     }
 

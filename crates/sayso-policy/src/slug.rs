@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
 use compact_str::CompactString;
@@ -103,6 +104,19 @@ impl Slug {
         is_definite(&name) && self.covers_segments(name.split('.'))
     }
 
+    /// Whether this grants all that `other` does, wildcards included.
+    pub fn includes(&self, other: &Self) -> bool {
+        let mut theirs = other.0.split('.');
+        for segment in self.0.split('.') {
+            match theirs.next() {
+                Some(_) if segment == "**" => return true,
+                Some(next) if segment == next || segment == "*" && next != "**" => {}
+                _ => return false,
+            }
+        }
+        theirs.next().is_none()
+    }
+
     pub(crate) fn covers_segments<'a>(&self, mut wanted: impl Iterator<Item = &'a str>) -> bool {
         for segment in self.0.split('.') {
             match wanted.next() {
@@ -150,5 +164,62 @@ impl From<Slug> for String {
 impl fmt::Display for Slug {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+/// An agent's capability. It is matched in canonical form, and written back as it was granted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "Slug")]
+pub struct Capability {
+    slug: Slug,
+    spelling: CompactString,
+}
+
+impl Capability {
+    /// The canonical form.
+    pub fn slug(&self) -> &Slug {
+        &self.slug
+    }
+
+    /// As it was granted, such as `tool:search_web`.
+    pub fn spelling(&self) -> &str {
+        &self.spelling
+    }
+}
+
+impl Deref for Capability {
+    type Target = Slug;
+
+    fn deref(&self) -> &Slug {
+        &self.slug
+    }
+}
+
+impl FromStr for Capability {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        Ok(Self { slug: text.parse()?, spelling: text.into() })
+    }
+}
+
+impl TryFrom<String> for Capability {
+    type Error = Problem;
+
+    fn try_from(text: String) -> Result<Self, Problem> {
+        text.parse()
+    }
+}
+
+impl From<Capability> for String {
+    fn from(capability: Capability) -> Self {
+        capability.spelling.into()
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.slug.fmt(f)
     }
 }

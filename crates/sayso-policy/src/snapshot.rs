@@ -6,9 +6,10 @@ use crate::facts::Record;
 use crate::graph::Graph;
 use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
+use crate::subjects::Subjects;
 use crate::{
-    Agent, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Settings, Slug, Subject, Tuple, User,
-    canonical,
+    Agent, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings, Slug, Subject, Tuple,
+    User, canonical,
 };
 
 /// Whose snapshot it is. Policies read these as `subject.orgId` and `subject.tenantId`.
@@ -57,7 +58,8 @@ pub struct Snapshot {
     pub(crate) limit_index: Arc<PolicyIndex>,
     /// By agent. The organization's is under the empty id.
     kills: imbl::OrdMap<String, KillSwitch>,
-    settings: Settings,
+    pub(crate) subjects: Subjects,
+    settings: Arc<Settings>,
     origin: Option<Arc<Origin>>,
 }
 
@@ -82,6 +84,7 @@ impl Snapshot {
             limits,
             limit_index,
             kills,
+            subjects: Subjects::default(),
             settings,
             origin: None,
         }
@@ -118,8 +121,8 @@ impl Snapshot {
     }
 
     /// The settings in force.
-    pub fn settings(&self) -> Settings {
-        self.settings
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// The policy file in force.
@@ -164,6 +167,27 @@ impl Snapshot {
         !self.limits.is_empty()
     }
 
+    /// A role's permissions.
+    pub fn role(&self, name: &str) -> Option<&[Slug]> {
+        self.roles.get(name).map(|permissions| &**permissions)
+    }
+
+    /// Each role's name and permissions, by name.
+    pub fn roles(&self) -> impl Iterator<Item = (&str, &[Slug])> {
+        self.roles.iter().map(|(name, permissions)| (&**name, &**permissions))
+    }
+
+    /// A resource's stored attributes.
+    pub fn resource(&self, kind: &str, id: &str) -> Option<&Resource> {
+        let record = self.graph.node(&canonical(kind), id)?.record.as_deref();
+        if let Some(Record::Resource(resource)) = record { Some(resource) } else { None }
+    }
+
+    /// One policy.
+    pub fn policy(&self, name: &str) -> Option<&Policy> {
+        self.rules.get(name).map(|rule| &rule.policy)
+    }
+
     /// The policies, by name.
     pub fn policies(&self) -> impl Iterator<Item = &Policy> {
         self.rules.values().map(|rule| &rule.policy)
@@ -198,11 +222,11 @@ impl Editor {
             }
             Fact::Agent(agent) => {
                 agent.check()?;
-                next.graph.set_record(Subject::AGENT, &agent.id.clone(), Some(Record::Agent(agent)));
+                next.declare(Subject::Agent(&agent.id.clone()), Some(Record::Agent(agent)));
             }
             Fact::User(user) => {
                 user.check()?;
-                next.graph.set_record(Subject::USER, &user.id.clone(), Some(Record::User(user)));
+                next.declare(Subject::User(&user.id.clone()), Some(Record::User(user)));
             }
             // Kept under the canonical type, or `Record` would find no attributes for a deny to read.
             Fact::Resource(resource) => {
@@ -221,7 +245,8 @@ impl Editor {
                 self.rules_changed = true;
             }
             Fact::Kill(switch) => _ = next.kills.insert(switch.agent_id.clone().unwrap_or_default(), switch),
-            Fact::Settings(settings) => next.settings = settings,
+            Fact::Suspension(subject) => next.set_suspension(&subject, true),
+            Fact::Settings(settings) => next.settings = settings.into(),
             Fact::Origin(origin) => next.origin = Some(Arc::new(origin)),
         }
         Ok(())
@@ -236,8 +261,8 @@ impl Editor {
                 next.graph.remove(tuple);
                 self.note_permission(tuple);
             }
-            Fact::Agent(agent) => next.graph.set_record(Subject::AGENT, &agent.id, None),
-            Fact::User(user) => next.graph.set_record(Subject::USER, &user.id, None),
+            Fact::Agent(agent) => next.declare(Subject::Agent(&agent.id), None),
+            Fact::User(user) => next.declare(Subject::User(&user.id), None),
             Fact::Resource(resource) => match &*canonical(&resource.kind) {
                 // No resource has these types, and dropping a subject's record would lift its suspension.
                 Subject::USER | Subject::AGENT => {}
@@ -247,7 +272,8 @@ impl Editor {
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
             Fact::Limit(limit) => self.rules_changed |= next.limits.remove(&limit.name).is_some(),
             Fact::Kill(switch) => _ = next.kills.remove(switch.agent_id.as_deref().unwrap_or_default()),
-            Fact::Settings(_) => next.settings = Settings::default(),
+            Fact::Suspension(subject) => next.set_suspension(subject, false),
+            Fact::Settings(_) => next.settings = Arc::default(),
             Fact::Origin(_) => next.origin = None,
         }
     }

@@ -56,11 +56,17 @@ pub(crate) struct Graph {
     plan: Arc<Plan>,
     /// Whether the vocabulary and the model are still those that the plan was made from.
     planned: bool,
+    /// How many tuples have an agent for their subject.
+    agent_tuples: usize,
 }
 
 impl Graph {
     pub(crate) fn model(&self) -> &Model {
         &self.model
+    }
+
+    pub(crate) fn names_agents(&self) -> bool {
+        self.agent_tuples > 0
     }
 
     pub(crate) fn kind(&self, name: &str) -> Option<Kind> {
@@ -205,13 +211,17 @@ impl Graph {
 
     fn link(&mut self, object: NodeId, shape: ShapeId, subject: NodeId) {
         if self.nodes.get_mut(object).down.insert(Edge::new(shape, subject)) {
-            self.nodes.get_mut(subject).up.insert(Edge::new(shape, object));
+            let subject = self.nodes.get_mut(subject);
+            subject.up.insert(Edge::new(shape, object));
+            self.agent_tuples += usize::from(subject.kind == Some(Kind::AGENT));
         }
     }
 
     fn unlink(&mut self, object: NodeId, shape: ShapeId, subject: NodeId) {
         if self.nodes.get_mut(object).down.remove(Edge::new(shape, subject)) {
-            self.nodes.get_mut(subject).up.remove(Edge::new(shape, object));
+            let node = self.nodes.get_mut(subject);
+            node.up.remove(Edge::new(shape, object));
+            self.agent_tuples -= usize::from(node.kind == Some(Kind::AGENT));
             self.conditions.remove(&(object, Edge::new(shape, subject)));
         }
     }

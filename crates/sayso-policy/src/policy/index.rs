@@ -30,7 +30,7 @@ pub(crate) struct Applicable<'a>([Option<&'a Bucket>; 4]);
 impl PolicyIndex {
     /// `rules` come in the order of their names.
     pub(crate) fn new<'a>(rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
-        let mut rules: Vec<_> = rules.collect();
+        let mut rules: Vec<_> = rules.filter(|rule| rule.policy.active).collect();
         rules.sort_by_key(|rule| std::cmp::Reverse(rule.policy.priority));
         let mut index = Self::default();
         for (rank, rule) in rules.into_iter().enumerate() {

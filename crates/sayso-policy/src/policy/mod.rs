@@ -64,6 +64,9 @@ pub struct Policy {
     /// 0 to 1000. Of several policies that apply, the highest is reported. It never changes a decision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: u16,
+    /// With `false`, it is kept and never applies.
+    #[serde(default = "yes", skip_serializing_if = "bool::clone")]
+    pub active: bool,
 }
 
 /// What a policy does when it applies.
@@ -94,8 +97,13 @@ impl Policy {
             quorum: None,
             message: None,
             priority: 0,
+            active: true,
         }
     }
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// Refuses a key with no value. Read as absent, an unfinished `when:` would allow everything.

@@ -1,8 +1,6 @@
 //! The decision table, line by line, and what can grant an action.
 
-use sayso_policy::{
-    Applied, Decision, Denial, Fact, Grant, Page, Resource, Slug, Snapshot, Subject, canonical,
-};
+use sayso_policy::{Applied, Decision, Denial, Fact, Grant, Page, Resource, Slug, Snapshot, Subject, canonical};
 use serde_json::json;
 
 use crate::support::{load, object, request, subject, try_load, tuple};
@@ -163,7 +161,7 @@ policies: [{name: all, effect: allow, when: agent.id == 'any', resource_type: ac
         ",
     );
     let capabilities = &snapshot.agent("able").unwrap().capabilities;
-    assert_eq!(capabilities.iter().map(Slug::as_str).collect::<Vec<_>>(), ["doc.read", "**"]);
+    assert_eq!(capabilities.iter().map(|held| held.as_str()).collect::<Vec<_>>(), ["doc.read", "**"]);
     for (who, permission, held) in [
         (Subject::User("ann"), "Actions:Approve", true),
         (Subject::User("off"), "actions.approve", false),

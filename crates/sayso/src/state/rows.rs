@@ -42,6 +42,7 @@ impl FactRow {
             Fact::Kill(switch) => {
                 (format!("kill {}", switch.agent_id.as_deref().unwrap_or_default()), encode(switch)?)
             }
+            Fact::Suspension(subject) => (format!("suspension {subject}"), String::new()),
             Fact::Settings(settings) => ("settings".into(), encode(settings)?),
             Fact::Origin(origin) => (ORIGIN.into(), encode(origin)?),
         };
@@ -88,6 +89,7 @@ impl FactRow {
             "resource" => Fact::Resource(self.decode()?),
             "limit" => Fact::Limit(self.decode()?),
             "kill" => Fact::Kill(self.decode()?),
+            "suspension" => Fact::Suspension(name.parse().map_err(|problem| self.damaged(problem))?),
             "grant" => return self.decode().map(Stored::Grant),
             "key" => {
                 return hex::FromHex::from_hex(&self.body)
