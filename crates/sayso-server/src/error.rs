@@ -36,11 +36,20 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     state: Option<Box<ActionState>>,
     headroom: Option<Box<Headroom>>,
+    /// In seconds.
+    retry_after: Option<u32>,
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into(), state: None, headroom: None }
+        Self {
+            status,
+            code: code.into(),
+            message: message.into(),
+            state: None,
+            headroom: None,
+            retry_after: None,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -78,7 +87,7 @@ impl Failure {
             StatusCode::SERVICE_UNAVAILABLE => {
                 response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"))
             }
-            _ => None,
+            _ => self.retry_after.and_then(|wait| response.headers_mut().insert(RETRY_AFTER, wait.into())),
         };
         response
     }
@@ -113,7 +122,7 @@ impl From<sayso::Error> for Failure {
             | Code::DepthExceeded
             | Code::AudienceMismatch
             | Code::SpendExceeded => StatusCode::FORBIDDEN,
-            Code::LimitExceeded => StatusCode::TOO_MANY_REQUESTS,
+            Code::LimitExceeded | Code::BudgetExceeded => StatusCode::TOO_MANY_REQUESTS,
             Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
                 StatusCode::NOT_FOUND
             }
@@ -127,7 +136,16 @@ impl From<sayso::Error> for Failure {
         }
         let state = error.state().cloned().map(Box::new);
         let headroom = error.headroom().cloned().map(Box::new);
-        Self { status, code: error.code().to_string().into(), message: error.to_string(), state, headroom }
+        let retry_after =
+            error.retry_after().and_then(|wait| wait.as_millis().div_ceil(1000).try_into().ok());
+        Self {
+            status,
+            code: error.code().to_string().into(),
+            message: error.to_string(),
+            state,
+            headroom,
+            retry_after,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::time::Duration;
 
 use sayso_policy::{Doubt, Problem, Unanswered};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub struct Error {
     message: Cow<'static, str>,
     state: Option<Box<ActionState>>,
     headroom: Option<Box<Headroom>>,
+    retry_after: Option<Duration>,
     #[source]
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
@@ -69,6 +71,8 @@ pub enum Code {
     SpendExceeded,
     /// The action does not fit what is left of a limit.
     LimitExceeded,
+    /// The agent has made all the calls that its budget allows for now.
+    BudgetExceeded,
     /// The handoff's algorithm is unknown, or is not its key's.
     UnsupportedAlgorithm,
     /// The handoff is of another version.
@@ -138,7 +142,7 @@ impl fmt::Display for Code {
 impl Error {
     /// A refusal with this code.
     pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, message: message.into(), state: None, headroom: None, source: None }
+        Self { code, message: message.into(), state: None, headroom: None, retry_after: None, source: None }
     }
 
     pub(crate) fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
@@ -159,6 +163,15 @@ impl Error {
 
     pub(crate) fn with_headroom(self, headroom: Headroom) -> Self {
         Self { headroom: Some(Box::new(headroom)), ..self }
+    }
+
+    pub(crate) fn with_retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// How long until a budget that refused the operation starts afresh.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
     }
 
     /// What is left, when a limit or a ceiling refused the operation.

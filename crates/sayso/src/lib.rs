@@ -34,6 +34,7 @@ mod action;
 mod apply;
 mod audit;
 pub mod backup;
+mod budget;
 mod builder;
 mod caller;
 mod change;
@@ -76,6 +77,7 @@ pub use crate::audit::{
     AuditEntry, AuditExport, AuditFilter, AuditFormat, AuditPage, Break, BreakKind, Checkpoint, EventSink,
     Verification, verify_store,
 };
+pub use crate::budget::BudgetStatus;
 pub use crate::builder::Builder;
 pub use crate::caller::{Caller, SCOPES};
 pub use crate::check::{Check, Properties};

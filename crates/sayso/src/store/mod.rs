@@ -70,6 +70,9 @@ pub trait Store: Send + Sync + 'static {
     /// Applies all of `commit` or none. [`Committed::Done`] means that it is durable.
     async fn commit(&self, commit: Commit) -> Result<Committed, StoreError>;
 
+    /// Appends to the audit log, durably, and gives the id of the last of these entries.
+    async fn append_audit(&self, org: i64, audit: Lines) -> Result<i64, StoreError>;
+
     /// Deletes what has passed its retention.
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError>;
 
@@ -223,6 +226,15 @@ pub enum Write {
     },
     /// Creates an action or moves it on.
     Action(ActionWrite),
+    /// Makes a charge that belongs to no action. It is a conflict if that does not fit.
+    Charge {
+        /// What it is entered under. It has no space.
+        entry: String,
+        /// The charge.
+        charge: Charge,
+        /// The time, which says which earlier charges have run out.
+        now: Millis,
+    },
     /// Uses up a nonce. It is a conflict if this one has been used.
     Nonce {
         /// The nonce's digest.

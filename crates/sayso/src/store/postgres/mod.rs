@@ -137,6 +137,15 @@ fn only(rows: &[tokio_postgres::Row]) -> Result<&tokio_postgres::Row, StoreError
     rows.first().ok_or_else(|| StoreError::failed("PostgreSQL gave no row where one must be"))
 }
 
+/// Reads the answer of a function that gives null if the revision is stale, or else whether it wrote.
+fn conditional(rows: &[tokio_postgres::Row]) -> Result<Committed, StoreError> {
+    Ok(match only(rows)?.try_get(0)? {
+        None => Committed::Stale,
+        Some(true) => Committed::Done,
+        Some(false) => Committed::Conflict,
+    })
+}
+
 type Read<T> = Result<T, tokio_postgres::Error>;
 
 fn organization(row: &tokio_postgres::Row) -> Read<(Organization, Head)> {
@@ -370,10 +379,23 @@ impl Store for Postgres {
                     .database
                     .query("SELECT {schema}.commit_nonce($1, $2, $3, $4, $5, $6)", params)
                     .await?;
-                let is_new: Option<bool> = only(&rows)?.try_get(0)?;
-                return Ok(is_new.map_or(Committed::Stale, |is_new| {
-                    if is_new { Committed::Done } else { Committed::Conflict }
-                }));
+                return conditional(&rows);
+            }
+            Some(Write::Charge { entry, charge, now }) => {
+                let params: Params<'_> = &[
+                    &org,
+                    &assumes.map(|head| head.stamp),
+                    &audit.count(),
+                    &audit.pack(),
+                    &now,
+                    &charge_id(org, &entry, &charge.key),
+                    &key(org, &charge.key),
+                    &charge.amount,
+                    &charge.frees_at,
+                    &charge.cap,
+                ];
+                let sql = "SELECT {schema}.commit_charge($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+                return conditional(&self.database.query(sql, params).await?);
             }
             Some(Write::Action(write)) => Some(write),
             None => None,
@@ -381,6 +403,12 @@ impl Store for Postgres {
         let (reply, replied) = oneshot::channel();
         self.groups.submit(&self.database, org, Step { assumes, write, audit, reply });
         replied.await.map_err(|_| StoreError::failed("the store is closed"))?
+    }
+
+    async fn append_audit(&self, org: i64, audit: super::Lines) -> Result<i64, StoreError> {
+        let params: Params<'_> = &[&org, &audit.count(), &audit.pack()];
+        Ok(only(&self.database.query("SELECT {schema}.commit_audit($1, $2, $3)", params).await?)?
+            .try_get(0)?)
     }
 
     async fn dump(&self, rows: mpsc::Sender<Row>) -> Result<(), StoreError> {

@@ -305,6 +305,10 @@ impl Store for Sqlite {
         self.send(|reply| Job::Commit(commit, reply)).await?
     }
 
+    async fn append_audit(&self, org: i64, audit: super::Lines) -> Result<i64, StoreError> {
+        self.run(move |db| write::append_audit(db, org, &audit)).await
+    }
+
     async fn dump(&self, rows: tokio::sync::mpsc::Sender<super::Row>) -> Result<(), StoreError> {
         // On a connection of its own where it can be, so that commits go on meanwhile.
         let Some(file) = self.file.clone() else {

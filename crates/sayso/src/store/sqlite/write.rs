@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Result, Transaction, TransactionBehavior, params};
 
 use super::ledger;
 use crate::Millis;
@@ -25,6 +25,15 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
             _ if assumes.is_some_and(|assumed| assumed != *head) => Committed::Stale,
             None => Committed::Done,
             Some(Write::Action(step)) => write_action(&transaction, org, step)?,
+            Some(Write::Charge { entry, charge, now }) => {
+                match ledger::fit(&transaction, org, &entry, std::slice::from_ref(&charge), now)? {
+                    true => {
+                        ledger::put(&transaction, org, &charge.key, &entry, charge.amount, charge.frees_at)
+                            .map(|()| Committed::Done)?
+                    }
+                    false => Committed::Conflict,
+                }
+            }
             Some(Write::Nonce { digest, expires_at }) => {
                 match put_nonce(&transaction, org, &digest, expires_at)? {
                     true => Committed::Done,
@@ -43,13 +52,25 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
         outcomes.push(outcome);
     }
     for (org, (_, lines)) in organizations.into_iter().filter(|(_, (_, lines))| !lines.is_empty()) {
-        let mut newest = transaction
-            .prepare_cached("SELECT last, link FROM audit WHERE org = ? ORDER BY last DESC LIMIT 1")?;
-        let (after, previous) = newest.query_row([org], |row| row.try_into()).optional()?.unwrap_or_default();
-        put_block(&transaction, org, &Block::new(after, previous, &lines))?;
+        append(&transaction, org, &lines)?;
     }
     transaction.commit()?;
     Ok(outcomes)
+}
+
+pub(super) fn append_audit(connection: &Connection, org: i64, lines: &Lines) -> Result<i64> {
+    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+    let last = append(&transaction, org, lines)?;
+    transaction.commit().map(|()| last)
+}
+
+/// Gives the id of the last entry.
+fn append(connection: &Connection, org: i64, lines: &Lines) -> Result<i64> {
+    let mut newest =
+        connection.prepare_cached("SELECT last, link FROM audit WHERE org = ? ORDER BY last DESC LIMIT 1")?;
+    let (after, previous) = newest.query_row([org], |row| row.try_into()).optional()?.unwrap_or_default();
+    let block = Block::new(after, previous, lines);
+    put_block(connection, org, &block).map(|()| block.last)
 }
 
 pub(super) fn head(connection: &Connection, org: i64) -> Result<Head> {

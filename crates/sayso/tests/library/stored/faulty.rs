@@ -79,6 +79,13 @@ impl<S: Store> Store for Faulty<S> {
         }
     }
 
+    async fn append_audit(&self, org: i64, audit: sayso::store::Lines) -> Result<i64, StoreError> {
+        if *self.faults.fault.borrow() == Fault::Fail {
+            _ = self.faults.fail()?;
+        }
+        self.store.append_audit(org, audit).await
+    }
+
     async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError> {
         self.store.organizations().await
     }

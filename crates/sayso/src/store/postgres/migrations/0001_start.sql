@@ -184,6 +184,32 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Gives null if the revision is stale, and otherwise whether the charge fitted.
+CREATE FUNCTION {schema}.commit_charge(
+    of_org bigint, assumed bigint, entries bigint, block bytea,
+    moment bigint, charge_id text, total_key text, amount bigint, frees bigint, cap bigint
+) RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    IF NOT {schema}.begin_write(of_org, assumed) THEN
+        RETURN NULL;
+    END IF;
+    IF cardinality({schema}.charge(
+        of_org, moment, ARRAY[1::bigint], ARRAY[charge_id], ARRAY[total_key], ARRAY[amount], ARRAY[frees], ARRAY[cap]
+    )) > 0 THEN
+        RETURN false;
+    END IF;
+    PERFORM {schema}.append_audit(of_org, entries, block);
+    RETURN true;
+END $$;
+
+-- Gives the id of the last entry.
+CREATE FUNCTION {schema}.commit_audit(of_org bigint, entries bigint, block bytea) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM {schema}.begin_write(of_org, NULL);
+    PERFORM {schema}.append_audit(of_org, entries, block);
+    RETURN (SELECT audited FROM {schema}.organizations WHERE number = of_org);
+END $$;
+
 CREATE FUNCTION {schema}.purge_expired(of_org bigint, moment bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM {schema}.nonces WHERE org = of_org AND expires_at <= moment;
