@@ -1,13 +1,13 @@
 //! All that the command prints. Agents write some of it, so nothing reaches a terminal unescaped.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write as _};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use sayso::policy::{Explanation, Reason};
+pub(crate) use sayso::visible;
 use serde::Serialize;
-use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -59,26 +59,6 @@ pub(crate) fn note(text: impl Display) {
 
 fn lines(text: &str) -> String {
     text.split('\n').map(visible).collect::<Vec<_>>().join("\n")
-}
-
-/// One line in which every character can be seen. The escapes are JSON's, so JSON stays JSON.
-pub(crate) fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c == ' ' || c.is_ascii_graphic() || !is_invisible(c) {
-            shown.push(c);
-        } else {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(shown, "\\u{unit:04x}"));
-        }
-    }
-    shown
-}
-
-fn is_invisible(c: char) -> bool {
-    // Variation selectors and fillers are classed as marks and letters, and show as nothing.
-    let ignorable = matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}');
-    ignorable
-        || matches!(c.general_category_group(), GeneralCategoryGroup::Other | GeneralCategoryGroup::Separator)
 }
 
 /// An explanation as a tree, in which no name can start a line of its own.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::facts::{Record, check_label, is_default};
 use crate::policy::Rule;
 use crate::{
-    Agent, Fact, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings, Slug,
-    Snapshot, SubjectRef, Tuple, User, canonical, json,
+    Agent, Destination, Fact, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings,
+    Slug, Snapshot, SubjectRef, Tuple, User, canonical, json, limits,
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
@@ -43,6 +43,9 @@ pub struct Document {
     /// Limits on spend and calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limit>,
+    /// Where notices of waiting requests go.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Destination>,
     /// The organization's settings.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Settings,
@@ -117,6 +120,14 @@ impl Document {
                 .map_err(|problem| problem.within("name"))
                 .and(limit.compile().map(drop))
         });
+        each(&mut problems, "notices", &self.notices, |to| {
+            once("notice", to.name.clone()).and(to.check(&self.policies))
+        });
+        if self.notices.len() > limits::DESTINATIONS {
+            problems.push(
+                Problem::new(format!("there are at most {} notices", limits::DESTINATIONS)).within("notices"),
+            );
+        }
         if problems.is_empty() { Ok(model) } else { Err(problems) }
     }
 
@@ -135,6 +146,7 @@ impl Document {
             .chain(self.resources.into_iter().map(Fact::Resource))
             .chain(self.policies.into_iter().map(|policy| Fact::Policy(Box::new(policy))))
             .chain(self.limits.into_iter().map(|limit| Fact::Limit(Box::new(limit))))
+            .chain(self.notices.into_iter().map(|to| Fact::Destination(Box::new(to))))
             .chain(self.tuples.into_iter().map(Fact::Tuple)))
     }
 
@@ -159,7 +171,7 @@ fn each<'a, T>(
 }
 
 impl Snapshot {
-    /// A document that declares all of it, in a fixed order.
+    /// A document that declares all of it, in a fixed order, with variables in place of secrets.
     pub fn to_document(&self) -> Document {
         let mut document = Document {
             org: Some(self.organization().slug.to_string()),
@@ -172,6 +184,7 @@ impl Snapshot {
                 .collect(),
             policies: self.policies().cloned().collect(),
             limits: self.limits.values().map(|(limit, _)| Limit::clone(limit)).collect(),
+            notices: self.destinations().cloned().map(Destination::withheld).collect(),
             settings: self.settings().clone(),
             ..Document::default()
         };

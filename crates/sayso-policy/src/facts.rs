@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::attributes::{self, Root};
 use crate::tuple::{check_id, check_name};
 use crate::{
-    Capability, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple, canonical, json, limits,
+    Capability, Destination, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple, canonical, json,
+    limits,
 };
 
 /// One thing that bears on decisions. A later fact about the same thing replaces an earlier one.
@@ -31,6 +32,8 @@ pub enum Fact {
     Policy(Box<Policy>),
     /// A limit on spend or calls.
     Limit(Box<Limit>),
+    /// Somewhere to send notices.
+    Destination(Box<Destination>),
     /// A kill switch.
     Kill(KillSwitch),
     /// The suspension of an agent or a user, which holds whatever its record says.

@@ -21,6 +21,7 @@ mod coverage;
 mod decide;
 mod decision;
 mod delegated;
+mod destination;
 mod document;
 mod explain;
 mod expression;
@@ -41,10 +42,12 @@ mod search;
 mod slug;
 mod snapshot;
 mod subjects;
+mod summary;
 mod tuple;
 
 pub use crate::coverage::Coverage;
 pub use crate::decision::{Answer, Applied, Decision, Denial, Doubt, Grant, Outcome};
+pub use crate::destination::{Destination, Secret};
 pub use crate::document::Document;
 pub use crate::explain::{Explanation, Reason};
 pub use crate::facts::{

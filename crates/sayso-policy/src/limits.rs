@@ -24,3 +24,7 @@ pub const GRAPH_WORK: usize = 20_000_000;
 pub const GRAPH_NESTING: usize = 100;
 /// People that one approval policy may require.
 pub const QUORUM: u32 = 20;
+/// Characters of a policy's summary of one request.
+pub const SUMMARY_CHARS: usize = 500;
+/// Destinations of notices in one organization.
+pub const DESTINATIONS: usize = 32;

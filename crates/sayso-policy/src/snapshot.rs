@@ -8,8 +8,8 @@ use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
 use crate::subjects::Subjects;
 use crate::{
-    Agent, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings, Slug, Subject, Tuple,
-    User, canonical,
+    Agent, Destination, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings, Slug,
+    Subject, Tuple, User, canonical,
 };
 
 /// Whose snapshot it is. Policies read these as `subject.orgId` and `subject.tenantId`.
@@ -59,6 +59,7 @@ pub struct Snapshot {
     /// By agent. The organization's is under the empty id.
     kills: imbl::OrdMap<String, KillSwitch>,
     pub(crate) subjects: Subjects,
+    destinations: imbl::OrdMap<String, Destination>,
     settings: Arc<Settings>,
     origin: Option<Arc<Origin>>,
 }
@@ -86,6 +87,7 @@ impl Snapshot {
             kills,
             subjects: Subjects::default(),
             settings,
+            destinations: imbl::OrdMap::new(),
             origin: None,
         }
         .edit()
@@ -188,6 +190,16 @@ impl Snapshot {
         self.rules.get(name).map(|rule| &rule.policy)
     }
 
+    /// The limits, by name.
+    pub fn limits(&self) -> impl Iterator<Item = &Limit> {
+        self.limits.values().map(|(limit, _)| &**limit)
+    }
+
+    /// Where notices go, by name, with their secrets.
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.values()
+    }
+
     /// The policies, by name.
     pub fn policies(&self) -> impl Iterator<Item = &Policy> {
         self.rules.values().map(|rule| &rule.policy)
@@ -244,6 +256,7 @@ impl Editor {
                 next.limits.insert(limit.name.clone(), (limit.into(), rule));
                 self.rules_changed = true;
             }
+            Fact::Destination(to) => _ = next.destinations.insert(to.name.clone(), *to),
             Fact::Kill(switch) => _ = next.kills.insert(switch.agent_id.clone().unwrap_or_default(), switch),
             Fact::Suspension(subject) => next.set_suspension(&subject, true),
             Fact::Settings(settings) => next.settings = settings.into(),
@@ -271,6 +284,7 @@ impl Editor {
             Fact::Role(role) => _ = next.roles.remove(&role.name),
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
             Fact::Limit(limit) => self.rules_changed |= next.limits.remove(&limit.name).is_some(),
+            Fact::Destination(to) => _ = next.destinations.remove(&to.name),
             Fact::Kill(switch) => _ = next.kills.remove(switch.agent_id.as_deref().unwrap_or_default()),
             Fact::Suspension(subject) => next.set_suspension(subject, false),
             Fact::Settings(_) => next.settings = Arc::default(),

@@ -16,7 +16,7 @@ use crate::error::first_few;
 use crate::state::rows::{self, Stored};
 use crate::state::{Scan, State, blocking};
 use crate::store::{Change, FactRow, Revision};
-use crate::{Caller, Code, Error, Replay, Result};
+use crate::{Caller, Channel, Code, Error, Replay, Result};
 
 /// What an apply changed, or would change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +107,7 @@ impl Caller {
                 format!("the file is for the organization `{other}`, and this caller belongs to `{own}`");
             return Err(Error::new(Code::Forbidden, message));
         }
+        document.notices.iter().try_for_each(|to| Channel::of(to).map(drop))?;
         blocking(move || -> Result<_> {
             let file = document.origin.as_ref().map(|origin| origin.file.clone()).unwrap_or_default();
             let (mut model, mut rows) = (Model::default(), Vec::new());

@@ -47,7 +47,7 @@ impl Contents {
             Row::Organization { .. } => self.organizations += 1,
             Row::Fact { .. } => self.facts += 1,
             Row::Action { .. } => self.actions += 1,
-            Row::Lease { .. } | Row::Nonce { .. } | Row::Charge { .. } => {}
+            Row::Lease { .. } | Row::Nonce { .. } | Row::Count { .. } | Row::Charge { .. } => {}
             Row::Audit { block, .. } => {
                 self.audit_entries = self.audit_entries.saturating_add(block.count.unsigned_abs())
             }

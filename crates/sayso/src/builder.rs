@@ -11,7 +11,7 @@ use crate::node::Node;
 use crate::store::{Sqlite, Store};
 use crate::{
     Clock, Code, ControlSource, Error, EventSink, Policy, Result, Retention, Rules, Sayso, SystemClock,
-    control, limits, retention,
+    control, limits, retention, tally,
 };
 
 /// The parts of a [`Sayso`]. Each has a default.
@@ -158,6 +158,7 @@ impl Builder {
         node.become_current().await?;
         let mut tasks = node.keep_current();
         tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), self.retention)));
+        tasks.push(tokio::spawn(tally::run(Arc::downgrade(&node))));
         for sink in self.sinks {
             tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);
         }

@@ -8,6 +8,7 @@ use sayso_policy::{Connection, Denial, Organization, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::node::Node;
+use crate::session::Session;
 use crate::state::{Org, State};
 use crate::token::StoredToken;
 use crate::{Code, Error, Millis, Result, Sayso, limits};
@@ -29,6 +30,8 @@ enum Identity {
     Agent(Arc<str>),
     User(Arc<str>),
     Token(Arc<StoredToken>),
+    /// Signed in to the console.
+    Session(Arc<Session>),
 }
 
 /// A class of operations. A token with scopes is limited to those that they cover.
@@ -113,12 +116,25 @@ impl Caller {
         Self { node, org, identity: Identity::Token(token), peer: None }
     }
 
+    pub(crate) fn of_session(node: Arc<Node>, org: Arc<Org>, session: Arc<Session>) -> Self {
+        Self { node, org, identity: Identity::Session(session), peer: None }
+    }
+
+    pub(crate) fn session(&self) -> Option<&Arc<Session>> {
+        if let Identity::Session(session) = &self.identity { Some(session) } else { None }
+    }
+
+    pub(crate) fn stored_token(&self) -> Option<&StoredToken> {
+        if let Identity::Token(token) = &self.identity { Some(token) } else { None }
+    }
+
     /// Who it is.
     pub fn subject(&self) -> Subject<'_> {
         match &self.identity {
             Identity::Agent(id) => Subject::Agent(id),
             Identity::User(id) => Subject::User(id),
             Identity::Token(token) => token.info.holder(),
+            Identity::Session(session) => Subject::User(&session.user),
         }
     }
 
@@ -166,6 +182,7 @@ impl Caller {
                     return Err(crate::token::invalid());
                 }
             }
+            Identity::Session(session) => session.check(state, self.now())?,
             Identity::Agent(id) | Identity::User(id) => {
                 if id.is_empty() || id.len() > limits::ID_BYTES || id.contains(char::is_control) {
                     return Err(Error::invalid(
@@ -215,7 +232,7 @@ impl Caller {
 
     /// Whether it came with a token, and was not just named by the host.
     pub(crate) fn has_token(&self) -> bool {
-        matches!(self.identity, Identity::Token(_))
+        matches!(self.identity, Identity::Token(_) | Identity::Session(_))
     }
 
     pub(crate) fn is_admin_user(&self, state: &State) -> bool {
@@ -228,8 +245,12 @@ impl Caller {
     }
 
     fn has_scope(&self, scope: Scope) -> bool {
-        let Identity::Token(token) = &self.identity else { return true };
-        let (held, mut enough) = (&token.info.scopes, scope.names().iter().chain(Scope::Admin.names()));
+        let held = match &self.identity {
+            Identity::Token(token) => &token.info.scopes,
+            Identity::Session(session) => &session.scopes,
+            Identity::Agent(_) | Identity::User(_) => return true,
+        };
+        let mut enough = scope.names().iter().chain(Scope::Admin.names());
         held.is_empty() || enough.any(|name| held.iter().any(|held| held.covers(name)))
     }
 }

@@ -131,6 +131,7 @@ impl Evaluator<'_> {
         let snapshot = &self.state.snapshot;
         let decision = snapshot.decide(&request.at(self.now));
         self.caller.node.counters.evaluations.count(decision.outcome());
+        self.caller.org.uncounted.evaluations.count(decision.outcome());
         let Request { subject, action, resource_type, resource_id, .. } = *request;
         if decision.is_allow() {
             tracing::debug!(subject = ?subject, ?action, ?resource_type, ?resource_id, "evaluation allowed");

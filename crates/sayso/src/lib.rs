@@ -38,6 +38,7 @@ mod budget;
 mod builder;
 mod caller;
 mod change;
+mod channel;
 mod check;
 mod clock;
 mod control;
@@ -53,33 +54,39 @@ pub mod limits;
 mod metrics;
 mod node;
 mod orgs;
+mod overview;
 mod query;
 pub mod remote;
 mod retention;
 mod ruling;
+mod session;
 mod state;
 pub mod store;
+mod tally;
 pub mod telemetry;
 mod token;
 mod tuples;
+mod visible;
 
 pub use async_trait::async_trait;
 pub use sayso_policy as policy;
 
 pub use crate::action::{
-    AccessPurpose, Action, ActionRequest, ActionState, Actor, Approval, Consume, Decision, DecisionKind,
-    DecisionMetadata, Executed, Flip, Headroom, JitPurpose, Kind, Lease, Level, ListOptions, Listing, Money,
-    Prerequisite, Purpose, PushPurpose, Receipt, ReceiptStatus, Rejection, Replay, Report, Resource, Risk,
-    Simulation, Started, Status, TaskPurpose, Terms, Vote, Waiting,
+    AccessPurpose, Action, ActionRequest, ActionState, Actor, Allowance, Approval, Brief, Consume, Decision,
+    DecisionKind, DecisionMetadata, Delivery, Executed, Flip, Headroom, JitPurpose, Kind, Lease, Level,
+    ListOptions, Listing, Money, Notice, Prerequisite, Purpose, PushPurpose, Receipt, ReceiptStatus,
+    Rejection, Replay, Report, Resource, Risk, Simulation, Started, Status, TaskPurpose, Terms, Vote,
+    Waiting,
 };
 pub use crate::apply::{Applied, Tally};
 pub use crate::audit::{
-    AuditEntry, AuditExport, AuditFilter, AuditFormat, AuditPage, Break, BreakKind, Checkpoint, EventSink,
-    Verification, verify_store,
+    AuditEntry, AuditExport, AuditFilter, AuditFinds, AuditFormat, AuditPage, Break, BreakKind, Checkpoint,
+    EventSink, Verification, verify_store,
 };
 pub use crate::budget::BudgetStatus;
 pub use crate::builder::Builder;
 pub use crate::caller::{Caller, SCOPES};
+pub use crate::channel::Channel;
 pub use crate::check::{Check, Properties};
 pub use crate::clock::{Clock, Millis, SystemClock};
 pub use crate::control::{
@@ -91,11 +98,15 @@ pub use crate::evaluate::{APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator
 pub use crate::metrics::{Metrics, Outcomes};
 pub use crate::node::Sayso;
 pub use crate::orgs::OrganizationInfo;
+pub use crate::overview::{InForce, Profile, Reached};
 pub use crate::query::Inquiry;
 pub use crate::retention::{Purged, Retention};
 pub use crate::ruling::{Policy, Question, Requirement, Rules, Ruling, dangerously_allow_all, deny_all};
+pub use crate::session::{Admission, Login};
+pub use crate::tally::{Counted, Counts, HOUR};
 pub use crate::token::{NewToken, TokenInfo, TokenRequest};
 pub use crate::tuples::TupleChanges;
+pub use crate::visible::{is_invisible, visible};
 
 /// Any error, as the host's own policies and sinks report it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

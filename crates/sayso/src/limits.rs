@@ -56,3 +56,20 @@ pub const AUDIT_DELAY: Duration = Duration::from_millis(50);
 pub const AUDIT_QUEUE_BYTES: usize = 8 << 20;
 /// How long an evaluation waits for room in that queue before it is refused.
 pub const AUDIT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long a one-time link to the console works.
+pub const LINK: Duration = MINUTE.saturating_mul(15);
+/// How long a console session lasts.
+pub const SESSION: Duration = MINUTE.saturating_mul(12 * 60);
+/// Sessions of one user, and likewise unused links. A new one ends the oldest.
+pub const SESSIONS: usize = 20;
+/// Groups that a company login may claim for one user.
+pub const CLAIMED_GROUPS: usize = 1000;
+/// Actions that one page looks at to find those with a status. The next page goes on from there.
+pub const SCANNED_ACTIONS: usize = 2000;
+/// Audit entries that one page of a search looks at.
+pub const SCANNED_ENTRIES: i64 = 50_000;
+/// Matches past a page of the audit log that are counted for its total.
+pub const COUNTED_ENTRIES: u64 = 10_000;
+/// How long a node has a notice to itself while it sends it.
+pub const NOTICE_CLAIM: Duration = Duration::from_secs(30);

@@ -56,6 +56,11 @@ impl Counter {
         counter.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// Allows, asks and denies since it was last taken.
+    pub(crate) fn take(&self) -> [u64; 3] {
+        self.0.each_ref().map(|counter| counter.swap(0, Ordering::Relaxed))
+    }
+
     fn read(&self) -> Outcomes {
         let [allow, ask, deny] = self.0.each_ref().map(|counter| counter.load(Ordering::Relaxed));
         Outcomes { allow, ask, deny }

@@ -16,6 +16,7 @@ use crate::follow::Follower;
 use crate::metrics::Counters;
 use crate::state::{Org, State};
 use crate::store::{Commit, Committed, Head, Store};
+use crate::tally::Uncounted;
 use crate::token::TokenDigest;
 use crate::{Builder, Caller, Clock, Code, ControlSource, Error, Policy, Result, Retention};
 
@@ -86,7 +87,7 @@ impl Sayso {
     /// wait for this one, and closes the store.
     pub async fn close(&self) -> Result<()> {
         self.node.audit.close();
-        let flushed = self.node.audit.flush().await;
+        let (flushed, ()) = tokio::join!(self.node.audit.flush(), self.node.store_counts());
         self.node.leave().await;
         self.node.stop_tasks();
         self.node.store.close().await;
@@ -142,8 +143,12 @@ impl Node {
         let (_one_at_a_time, number) = (self.adding_orgs.lock().await, organization.number);
         if !self.orgs.load().contains_key(&number) {
             let state = Arc::new(State::load(&*self.store, organization).await?);
-            let org =
-                Arc::new(Org { number, current: ArcSwap::new(Arc::clone(&state)), gate: RwLock::default() });
+            let org = Arc::new(Org {
+                number,
+                current: ArcSwap::new(Arc::clone(&state)),
+                gate: RwLock::default(),
+                uncounted: Uncounted::default(),
+            });
             self.index_tokens(&org, &state);
             self.orgs.rcu(|orgs| {
                 orgs.iter()

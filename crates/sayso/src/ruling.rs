@@ -86,6 +86,8 @@ pub struct Requirement {
     pub approvers: Vec<SubjectRef>,
     /// How many different people it takes.
     pub quorum: u32,
+    /// The built-in policy that asks.
+    pub(crate) policy: Option<String>,
     /// Only the record's own user can meet it: `approvers` is not read, and no admin counts.
     pub(crate) is_consent: bool,
 }
@@ -100,6 +102,7 @@ impl Requirement {
             title: title.into(),
             approvers: users.into_iter().map(user).collect(),
             quorum: 1,
+            policy: None,
             is_consent: false,
         }
     }
@@ -206,6 +209,7 @@ fn requirement(Applied { policy, .. }: &Applied<'_>) -> Requirement {
         title: policy.message.clone().unwrap_or_else(|| "A person must approve this action.".into()),
         approvers: policy.approvers.as_deref().unwrap_or_default().into(),
         quorum: policy.quorum.unwrap_or(1),
+        policy: Some(policy.name.clone()),
         is_consent: false,
     }
 }

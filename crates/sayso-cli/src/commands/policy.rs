@@ -27,7 +27,8 @@ pub(super) fn load(path: &Path) -> Result<Document> {
 }
 
 pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
-    let (document, client) = (load(&args.file)?, remote::client()?);
+    let (mut document, client) = (load(&args.file)?, remote::client()?);
+    document.fill_secrets(remote::variable)?;
     let applied = if args.dry_run { client.preview(&document).await } else { client.apply(&document).await }?;
     output.show(&applied, |applied| describe(applied, args.dry_run))
 }

@@ -113,7 +113,8 @@ impl Watched {
         let meanwhile =
             |stamp: &Stamp| stamp.as_ref().is_some_and(|(.., at)| (started..SystemTime::now()).contains(at));
         self.read = Some(self.stamps()).filter(|stamps| steady && !stamps.iter().any(meanwhile));
-        let file = loaded?;
+        let mut file = loaded?;
+        file.document.fill_secrets(crate::remote::variable)?;
         file.warnings.iter().for_each(|warning| tracing::warn!("{}", visible(&warning.problem.to_string())));
         Ok(file.document)
     }

@@ -82,6 +82,18 @@ impl Expression {
         paths
     }
 
+    /// Its result, if it has one and that is text.
+    pub(crate) fn text(&self, variables: &[(&str, &dyn Val)]) -> Option<String> {
+        let scope = Scope { variables, patterns: &self.patterns };
+        let mut context = Context::with_env(ENV.clone());
+        context.set_variable_resolver(&scope);
+        if let Ok(cel::Value::String(text)) = context.resolve(&self.tree) {
+            Some(text.to_string())
+        } else {
+            None
+        }
+    }
+
     /// The error names what went wrong, and no value.
     pub(crate) fn test(&self, variables: &[(&str, &dyn Val)]) -> Result<bool, String> {
         let scope = Scope { variables, patterns: &self.patterns };

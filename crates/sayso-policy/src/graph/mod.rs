@@ -11,6 +11,7 @@ mod plan;
 mod reach;
 mod solve;
 mod trace;
+mod upward;
 mod vocabulary;
 
 use std::sync::Arc;

@@ -61,6 +61,9 @@ pub struct Policy {
     /// Told to whoever is denied or asked to wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// A CEL expression that gives one line of text for approvers. It is all that a notice tells of the input.
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// 0 to 1000. Of several policies that apply, the highest is reported. It never changes a decision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: u16,
@@ -96,6 +99,7 @@ impl Policy {
             approvers: None,
             quorum: None,
             message: None,
+            summary: None,
             priority: 0,
             active: true,
         }
@@ -107,7 +111,9 @@ fn yes() -> bool {
 }
 
 /// Refuses a key with no value. Read as absent, an unfinished `when:` would allow everything.
-fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     let value = Option::<T>::deserialize(deserializer)?;
     value
         .map(Some)

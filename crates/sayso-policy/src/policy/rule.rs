@@ -25,6 +25,7 @@ pub(crate) struct Rule {
     for_agents: bool,
     tree: Option<Tree>,
     when: Option<When>,
+    pub(crate) summary: Option<When>,
 }
 
 impl Rule {
@@ -43,7 +44,10 @@ impl Rule {
             return Err(Problem::new(format!("policy `{}` reads both `agent` and `user`", policy.name))
                 .help("a subject is one or the other; split the policy, or use `subject`"));
         }
-        Ok(Arc::new(Self { policy, resource_types, actions, for_users, for_agents, tree, when }))
+        // What it reads has no bearing on whom the policy is about.
+        let summary = policy.summary.as_deref().map(|source| When::compile(source, &mut Vec::new()));
+        let summary = summary.transpose().map_err(key("summary"))?;
+        Ok(Arc::new(Self { policy, resource_types, actions, for_users, for_agents, tree, when, summary }))
     }
 
     /// A policy on `user.` is not about agents at all, which is not the same as being unknown.
@@ -141,7 +145,11 @@ fn check_fields(policy: &Policy) -> Result<(), Problem> {
             return Err(problem.help(format!("did you mean `{id}`?")).within("resource"));
         }
     }
-    for (key, given) in [("approvers", policy.approvers.is_some()), ("quorum", policy.quorum.is_some())] {
+    for (key, given) in [
+        ("approvers", policy.approvers.is_some()),
+        ("quorum", policy.quorum.is_some()),
+        ("summary", policy.summary.is_some()),
+    ] {
         if given && policy.effect != Effect::RequireApproval {
             return fault(key, format!("`{key}` needs `effect: require_approval`"));
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{CelMap, CelMapKey, CelString};
+use cel::common::value::Val;
 
 use super::Unknown;
 use crate::attributes::{self, Attributes, Root};
@@ -13,7 +14,7 @@ use crate::slug::canonical_pattern;
 use crate::{Problem, canonical};
 
 #[derive(Debug)]
-pub(super) struct When {
+pub(crate) struct When {
     expression: Expression,
     variables: Vec<Variable>,
 }
@@ -45,11 +46,20 @@ impl When {
         Ok(Self { expression, variables })
     }
 
-    pub(super) fn test(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+    /// Its result, if that is text.
+    pub(crate) fn text(&self, attributes: &Attributes<'_>) -> Option<String> {
+        self.bound(attributes, |bound| self.expression.text(bound))
+    }
+
+    fn bound<T>(&self, attributes: &Attributes<'_>, run: impl FnOnce(&[(&str, &dyn Val)]) -> T) -> T {
         let values: Vec<Owned> = self.variables.iter().map(|variable| variable.value(attributes)).collect();
         let bound: Vec<_> =
             self.variables.iter().zip(&values).map(|(named, value)| (&*named.name, &**value)).collect();
-        self.expression.test(&bound).map_err(|cause| {
+        run(&bound)
+    }
+
+    pub(super) fn test(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        self.bound(attributes, |bound| self.expression.test(bound)).map_err(|cause| {
             let read = self.variables.iter().flat_map(|variable| variable.describe(attributes));
             format!("{cause} ({})", read.collect::<Vec<_>>().join(", ")).replace(" ()", "")
         })

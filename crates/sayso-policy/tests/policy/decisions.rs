@@ -1,6 +1,8 @@
 //! The decision table, line by line, and what can grant an action.
 
-use sayso_policy::{Applied, Decision, Denial, Fact, Grant, Page, Resource, Slug, Snapshot, Subject, canonical};
+use sayso_policy::{
+    Applied, Decision, Denial, Fact, Grant, Page, Resource, Slug, Snapshot, Subject, canonical,
+};
 use serde_json::json;
 
 use crate::support::{load, object, request, subject, try_load, tuple};

@@ -101,6 +101,23 @@ impl Step<'_> {
         Ok(budgets)
     }
 
+    /// What is left of each total that the action would count towards.
+    pub(super) async fn allowances(&self) -> Result<Vec<Allowance>> {
+        let budgets = self.authority().and_then(|chain| self.budgets(&chain)).unwrap_or_default();
+        if budgets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let usage = self.usage(budgets.iter().map(|budget| budget.key.clone()).collect()).await?;
+        let allowances = budgets.into_iter().zip(usage).map(|(budget, usage)| Allowance {
+            currency: budget.currency,
+            window: budget.window,
+            cap: budget.cap.unsigned_abs(),
+            left: budget.cap.saturating_sub(usage.used).max(0).unsigned_abs(),
+            takes: budget.amount.unsigned_abs(),
+        });
+        Ok(allowances.collect())
+    }
+
     pub(super) fn reserve(&mut self, budgets: &[Budget], until: Millis) {
         self.charges = budgets.iter().filter_map(|budget| budget.charge(until)).collect();
         self.progress.reserved = self.charges.iter().map(|charge| charge.key.clone()).collect();
@@ -264,4 +281,20 @@ pub struct Headroom {
     /// When the next part of what is used frees up. Absent if none ever will.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frees_at: Option<Millis>,
+}
+
+/// A limit or a ceiling that an action would count towards.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allowance {
+    /// The amounts are in its minor units, or are calls if there is none.
+    pub currency: Option<String>,
+    /// A limit's window. `None` for a grant's ceiling.
+    pub window: Option<Millis>,
+    /// The most that it allows.
+    pub cap: u64,
+    /// What is left now.
+    pub left: u64,
+    /// What the action would take.
+    pub takes: u64,
 }

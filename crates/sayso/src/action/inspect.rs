@@ -11,7 +11,7 @@ use super::step::{Step, Transition, Which, unknown_action};
 use super::{ActionState, Kind, Status};
 use crate::caller::{Scope, forbidden};
 use crate::store::{ActionQuery, ActionRow};
-use crate::{Caller, Error, Result, limits};
+use crate::{Caller, Error, Result, Ruling, limits};
 
 /// A waiter looks again this often, since a change of rules or the clock also ends a wait.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -85,6 +85,8 @@ impl Caller {
     }
 
     /// Actions, newest first: all for an admin, and its own for an agent. Each has its last stored decision.
+    ///
+    /// A page looks at only so many for a `status`, so one that is short or empty may still have a `next`.
     pub async fn actions(&self, options: &ListOptions) -> Result<Listing<ActionState>> {
         let state = self.org.state();
         self.admit(&state, Scope::Read)?;
@@ -101,9 +103,24 @@ impl Caller {
             return Err(Error::invalid("`agent` holds a control character"));
         }
         let mut page = Pager::new(options, (0, i64::MAX))?;
+        let is_open = matches!(
+            options.status,
+            Some(Status::Pending | Status::Ready | Status::Running | Status::Unknown)
+        );
+        let mut scanned = 0;
         while page.is_open() {
-            let query = ActionQuery::Before { sequence: page.position.1, agent: agent.map(Into::into) };
+            if scanned >= limits::SCANNED_ACTIONS {
+                page.stop();
+                break;
+            }
+            let (sequence, agent) = (page.position.1, agent.map(Into::into));
+            let query = if is_open {
+                ActionQuery::Open { sequence, agent }
+            } else {
+                ActionQuery::Before { sequence, agent }
+            };
             for row in page.read(self, query).await? {
+                scanned += 1;
                 let step = Step::stored(self, Arc::clone(&state), &row)?;
                 page.offer(&row, options.matches(&step).then(|| step.view()).transpose()?);
             }
@@ -123,10 +140,7 @@ impl Caller {
                 let mut step = Step::stored(self, Arc::clone(&state), &row)?;
                 let ruling = step.ruling().await?;
                 step.progress.decision = Some(step.decision(&ruling));
-                // When a change of rules makes the votes so far enough, one must be cast again for the verdict.
-                let asked = step.status() == Status::Pending
-                    && step.is_approver(user, &ruling)
-                    && (!step.has_voted(user) || step.has_quorum(&ruling));
+                let asked = step.awaits(user, &ruling);
                 let waiting =
                     (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
                         let (id, kind) = (state.id().to_owned(), state.action.kind());
@@ -182,9 +196,13 @@ impl<T> Pager<T> {
         Ok(rows)
     }
 
+    fn stop(&mut self) {
+        self.listing.next.get_or_insert_with(|| format!("{}.{}", self.position.0, self.position.1));
+    }
+
     fn offer(&mut self, row: &ActionRow, wanted: Option<T>) {
         if wanted.is_some() && self.listing.data.len() == self.limit {
-            self.listing.next.get_or_insert_with(|| format!("{}.{}", self.position.0, self.position.1));
+            self.stop();
         } else {
             self.listing.data.extend(wanted);
             self.position = (row.waits_until.unwrap_or_default(), row.sequence);
@@ -209,7 +227,14 @@ impl Transition for Inspect {
 }
 
 impl Step<'_> {
-    async fn may_read(&self) -> Result<bool> {
+    /// When a change of rules makes the votes so far enough, one must be cast again for the verdict.
+    pub(super) fn awaits(&self, user: &str, ruling: &Ruling) -> bool {
+        self.status() == Status::Pending
+            && self.is_approver(user, ruling)
+            && (!self.has_voted(user) || self.has_quorum(ruling))
+    }
+
+    pub(super) async fn may_read(&self) -> Result<bool> {
         // Each other kind has its own door, which keeps from the agent what is not for it.
         let Subject::User(user) = self.caller.subject() else {
             return Ok(self.is_actor() && self.action.kind() == Kind::Action);

@@ -2,11 +2,13 @@
 //!
 //! Each operation is a [`step::Transition`], and all of the cycle's rules are in those.
 
+mod brief;
 mod budget;
 mod decide;
 mod expire;
 mod inspect;
 mod open;
+mod outbox;
 mod purpose;
 mod push;
 mod recent;
@@ -19,8 +21,10 @@ mod submit;
 mod verdict;
 mod waiters;
 
-pub use self::budget::Headroom;
+pub use self::brief::Brief;
+pub use self::budget::{Allowance, Headroom};
 pub use self::inspect::{ListOptions, Listing, Waiting};
+pub use self::outbox::{Delivery, Notice};
 pub use self::purpose::{AccessPurpose, JitPurpose, Kind, Level, Purpose, PushPurpose, Risk, TaskPurpose};
 pub(crate) use self::recent::Recent;
 pub use self::records::{

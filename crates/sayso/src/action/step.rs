@@ -13,8 +13,8 @@ use super::budget::Held;
 use super::recent::Remembered;
 use super::request::input_digest;
 use super::{
-    Action, ActionState, Approval, Decision, Kind, Lease, Receipt, ReceiptStatus, Rejection, Started, Status,
-    Vote,
+    Action, ActionState, Approval, Decision, Delivery, Kind, Lease, Receipt, ReceiptStatus, Rejection,
+    Started, Status, Vote,
 };
 use crate::caller::{Peer, Scope};
 use crate::state::State;
@@ -22,7 +22,7 @@ use crate::state::rows::encode;
 use crate::store::{
     ActionBase, ActionKey, ActionRow, ActionWrite, Charge, Commit, Committed, Lines, StoreError, Write,
 };
-use crate::{Caller, Code, Error, Millis, Result};
+use crate::{Caller, Code, Counts, Error, Millis, Result};
 
 /// What an operation does to an action. It may be run more than once, and only the last run counts.
 pub(super) trait Transition: Sync {
@@ -77,6 +77,8 @@ pub(super) struct Progress {
     pub(super) reserved: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) held: Vec<Held>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) deliveries: Vec<Delivery>,
     /// Its agent was killed before it ran.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) cancelled: bool,
@@ -272,12 +274,15 @@ impl<'a> Step<'a> {
                 ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
+        let waits_until = self.waits_until();
+        let notice_due = waits_until.and_then(|_| self.queue_notices(!self.awaited));
         Ok(ActionWrite {
             id: self.action.action_id.clone(),
             awaited: self.awaited,
             base,
             progress: encode(&self.progress)?,
-            waits_until: self.waits_until(),
+            waits_until,
+            notice_due,
             new_lease: self.new_lease.take(),
             is_open: self.is_open(),
             charges: std::mem::take(&mut self.charges),
@@ -290,11 +295,18 @@ impl<'a> Step<'a> {
     fn committed(self) {
         let (node, org) = (&self.caller.node, self.caller.org.number);
         let is_action = self.action.purpose.is_none();
-        if let Some(decision) = self.progress.decision.as_ref().filter(|_| is_action && self.stored.is_none())
-        {
-            node.counters.actions.count(decision.outcome());
+        let count = |counts| self.caller.org.uncounted.count(&self.action.actor.agent_id, self.now, counts);
+        let is_new = self.stored.is_none() && self.action.kind().has_verdict();
+        if let Some(decision) = self.progress.decision.as_ref().filter(|_| is_new) {
+            if is_action {
+                node.counters.actions.count(decision.outcome());
+            }
+            count(Counts::of(decision.outcome()));
         }
         if self.changed && self.awaited {
+            let (approved, rejected) =
+                (self.progress.approval.is_some().into(), self.progress.rejection.is_some().into());
+            count(Counts { approved, rejected, ..Counts::default() });
             node.waiters.wake(org, &self.action.action_id);
         }
         if is_action
@@ -362,7 +374,7 @@ impl<'a> Step<'a> {
         matches!(self.status(), Status::Pending | Status::Ready | Status::Running | Status::Unknown)
     }
 
-    fn waits_until(&self) -> Option<Millis> {
+    pub(super) fn waits_until(&self) -> Option<Millis> {
         let until = self.progress.waits_until.filter(|_| self.status() == Status::Pending)?;
         Some(self.action.request.expires_at.map_or(until, |expiry| expiry.min(until)))
     }

@@ -101,11 +101,16 @@ impl Block {
 
     /// Oldest first.
     pub(crate) fn entries(&self) -> Result<Vec<AuditEntry>, StoreError> {
+        self.entries_where(|_| true)
+    }
+
+    /// Those whose line passes the test. No other is parsed.
+    pub(crate) fn entries_where(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<AuditEntry>, StoreError> {
         let text = self.text()?;
-        let lines = (self.first()..).zip(serde_json::Deserializer::from_slice(&text).into_iter());
-        let entries = lines.map(|(id, line)| {
+        let lines = (self.first()..).zip(text.split_inclusive(|&byte| byte == b'\n'));
+        let entries = lines.filter(|(_, line)| test(line)).map(|(id, line)| {
             let (created_at, event_type, actor_type, actor_id, target_type, target_id, context) =
-                line.map_err(|error| self.damaged(error))?;
+                serde_json::from_slice(line).map_err(|error| self.damaged(error))?;
             Ok(AuditEntry {
                 id,
                 created_at,

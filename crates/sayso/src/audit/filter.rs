@@ -1,5 +1,6 @@
 //! Which entries a reader wants.
 
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::{AuditEntry, Block};
@@ -32,7 +33,14 @@ impl AuditFilter {
         if block.parts().zip(self.since).is_some_and(|((newest, ..), since)| newest < since) {
             return Ok(Vec::new());
         }
-        let mut entries = block.entries()?;
+        // Far quicker than parsing: a line that matches holds each wanted text, as JSON writes it.
+        let wanted =
+            [&self.event_type, &self.actor_id, &self.target_id, &self.agent_id, &self.user_id, &self.action];
+        let quoted: Vec<_> =
+            wanted.into_iter().flatten().map(|text| Value::from(&**text).to_string()).collect();
+        let finders: Vec<_> = quoted.iter().map(|text| Finder::new(text.trim_matches('"'))).collect();
+        let mut entries =
+            block.entries_where(|line| finders.iter().all(|finder| finder.find(line).is_some()))?;
         entries.retain(|entry| self.matches(entry));
         Ok(entries)
     }

@@ -13,15 +13,15 @@ use crate::{Caller, Code, Error, Result, limits};
 pub struct AuditPage {
     /// The entries.
     pub entries: Vec<AuditEntry>,
-    /// How many match in all.
+    /// How many match in all. With a filter, counting stops [`limits::COUNTED_ENTRIES`] past the page.
     pub total: u64,
 }
 
 impl Caller {
     /// Reads the audit log, skipping the newest `skip` matches. For admins.
     ///
-    /// It includes every evaluation that this node has answered. With a filter, it reads the whole log
-    /// to count the matches, so take many of them with [`Caller::export_audit`].
+    /// It includes every evaluation that this node has answered. With a filter, it reads back as far as
+    /// it must to fill the page and count; [`Caller::search_audit`] does a bounded amount of work.
     pub async fn audit(&self, filter: &AuditFilter, skip: u64, limit: usize) -> Result<AuditPage> {
         self.open_audit().await?;
         let limit = limit.min(limits::RECORDS_PER_PAGE);
@@ -29,7 +29,9 @@ impl Caller {
             return self.page_by_id(skip, limit).await;
         }
         let (mut page, mut blocks) = (AuditPage::default(), self.walk(NEWEST));
-        while let Some(block) = blocks.next().await? {
+        while page.total < skip.saturating_add(limit as u64 + limits::COUNTED_ENTRIES)
+            && let Some(block) = blocks.next().await?
+        {
             for entry in filter.select(&block)?.into_iter().rev() {
                 page.total += 1;
                 page.entries.extend((page.total > skip && page.entries.len() < limit).then_some(entry));

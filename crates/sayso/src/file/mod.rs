@@ -139,6 +139,7 @@ impl Loader {
             resources,
             policies,
             limits,
+            notices,
             settings,
             mut tests,
             ..
@@ -160,6 +161,7 @@ impl Loader {
             resources,
             policies,
             limits,
+            notices,
             settings,
             origin,
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use sayso_policy::{
-    Agent, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json,
+    Agent, Destination, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json,
 };
 use schemars::JsonSchema;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
@@ -64,6 +64,9 @@ pub(super) struct Written {
     /// Rolling limits on what actions may spend, and on how many there may be.
     #[serde(deserialize_with = "or_empty")]
     pub(super) limits: Vec<Limit>,
+    /// Where people are told that a request waits for them.
+    #[serde(deserialize_with = "or_empty")]
+    pub(super) notices: Vec<Destination>,
     #[serde(deserialize_with = "is_present")]
     #[schemars(skip)]
     pub(super) servers: bool,

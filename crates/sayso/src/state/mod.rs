@@ -12,7 +12,9 @@ use tokio::sync::RwLock;
 pub(crate) use self::freshness::{Freshness, Moment};
 use self::rows::Stored;
 use crate::key::Seed;
+use crate::session::Sessions;
 use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
+use crate::tally::Uncounted;
 use crate::token::{StoredToken, TokenDigest};
 use crate::{Grant, Result};
 
@@ -25,6 +27,7 @@ pub(crate) struct Org {
     /// Held exclusively from reading a state until its successor is in `current`. Decisions never
     /// take it. A step that keeps losing to changes takes it shared, to get its turn.
     pub(crate) gate: RwLock<()>,
+    pub(crate) uncounted: Uncounted,
 }
 
 impl Org {
@@ -41,6 +44,7 @@ pub(crate) struct State {
     /// The digests of the policy files that have been in force, ending with the present one.
     pub(crate) versions: Arc<[String]>,
     pub(crate) grants: Grants,
+    pub(crate) sessions: Sessions,
     pub(crate) key: Option<Seed>,
     /// Until when it may be answered from, on a store that other nodes write to.
     pub(crate) freshness: Freshness,
@@ -63,8 +67,10 @@ impl State {
             let (start, _) = store.changes(org, Revision::MAX).await?;
             let (editor, (tokens, versions, grants, key)) =
                 (Snapshot::new(organization.clone()).edit(), Default::default());
-            let (mut draft, mut scan) =
-                (Draft { editor, tokens, versions, grants, key }, Scan::new(store, org));
+            let (mut draft, mut scan) = (
+                Draft { editor, tokens, versions, grants, sessions: Sessions::new(), key },
+                Scan::new(store, org),
+            );
             while let Some(rows) = scan.next().await? {
                 draft =
                     blocking(move || rows.iter().try_for_each(|row| draft.put(row)).map(|()| draft)).await?;
@@ -101,6 +107,7 @@ impl State {
             tokens: self.tokens.clone(),
             versions: Arc::clone(&self.versions),
             grants: self.grants.clone(),
+            sessions: self.sessions.clone(),
             key: self.key,
         }
     }
@@ -130,6 +137,7 @@ struct Draft {
     tokens: Tokens,
     versions: Arc<[String]>,
     grants: Grants,
+    sessions: Sessions,
     key: Option<Seed>,
 }
 
@@ -140,6 +148,8 @@ impl Draft {
             Stored::Token(token) => _ = self.tokens.insert(token.digest, Arc::new(token)),
             Stored::Versions(versions) => self.versions = versions,
             Stored::Grant(grant) => _ = self.grants.insert(grant.delegation_id.clone(), grant),
+            Stored::Session(session) => _ = self.sessions.insert(session.digest, session),
+            Stored::Claimed => {}
             Stored::Key(key) => self.key = Some(key),
         }
         Ok(())
@@ -154,6 +164,8 @@ impl Draft {
                     Stored::Token(token) => _ = self.tokens.remove(&token.digest),
                     Stored::Versions(_) => self.versions = Arc::default(),
                     Stored::Grant(grant) => _ = self.grants.remove(&grant.delegation_id),
+                    Stored::Session(session) => _ = self.sessions.remove(&session.digest),
+                    Stored::Claimed => {}
                     Stored::Key(_) => self.key = None,
                 },
             }
@@ -172,13 +184,14 @@ impl Draft {
     }
 
     fn finish(self, head: Head) -> State {
-        let Self { editor, tokens, versions, grants, key } = self;
+        let Self { editor, tokens, versions, grants, sessions, key } = self;
         State {
             head,
             snapshot: editor.finish(),
             tokens,
             versions,
             grants,
+            sessions,
             key,
             freshness: Freshness::default(),
         }

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Grant;
 use crate::key::Seed;
+use crate::session::Session;
 use crate::store::{FactRow, StoreError};
 use crate::token::StoredToken;
 
@@ -22,6 +23,9 @@ pub(crate) enum Stored {
     Versions(Arc<[String]>),
     Grant(Arc<Grant>),
     Key(Seed),
+    Session(Arc<Session>),
+    /// Read from the store when it is needed, and not kept in memory.
+    Claimed,
 }
 
 impl FactRow {
@@ -39,6 +43,7 @@ impl FactRow {
                 (format!("resource {name}"), encode(resource)?)
             }
             Fact::Limit(limit) => (format!("limit {}", limit.name), encode(limit)?),
+            Fact::Destination(to) => (format!("notice {}", to.name), encode(to)?),
             Fact::Kill(switch) => {
                 (format!("kill {}", switch.agent_id.as_deref().unwrap_or_default()), encode(switch)?)
             }
@@ -88,6 +93,9 @@ impl FactRow {
             "policy" => Fact::Policy(self.decode()?),
             "resource" => Fact::Resource(self.decode()?),
             "limit" => Fact::Limit(self.decode()?),
+            "notice" => Fact::Destination(self.decode()?),
+            "session" => return self.decode().map(Stored::Session),
+            "claimed" => return Ok(Stored::Claimed),
             "kill" => Fact::Kill(self.decode()?),
             "suspension" => Fact::Suspension(name.parse().map_err(|problem| self.damaged(problem))?),
             "grant" => return self.decode().map(Stored::Grant),
@@ -105,7 +113,7 @@ impl FactRow {
         }))
     }
 
-    fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+    pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
         serde_json::from_str(&self.body).map_err(|error| self.damaged(error))
     }
 

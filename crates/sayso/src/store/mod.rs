@@ -21,8 +21,8 @@ pub use self::ledger::{Charge, Usage};
 #[cfg(feature = "postgres")]
 pub use self::postgres::Postgres;
 pub use self::sqlite::Sqlite;
-use crate::Millis;
 pub use crate::audit::{Block, Lines, Link};
+use crate::{Counts, Millis};
 
 /// Durable state. Every method but those about organizations is confined to the organization `org`.
 #[async_trait]
@@ -63,6 +63,12 @@ pub trait Store: Send + Sync + 'static {
         action: &str,
         now: Millis,
     ) -> Result<Vec<Usage>, StoreError>;
+
+    /// Adds to the counts. There is at most one row for each key and hour.
+    async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError>;
+
+    /// The counts under these keys, from this hour on.
+    async fn counts(&self, org: i64, keys: Vec<String>, since: Millis) -> Result<Vec<CountRow>, StoreError>;
 
     /// Up to `limit` blocks of the audit log.
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError>;
@@ -145,12 +151,25 @@ pub struct ActionRow {
     pub version: i64,
     /// While it waits for a person, the time when it stops waiting.
     pub waits_until: Option<Millis>,
+    /// While it waits, when its next notice is due.
+    pub notice_due: Option<Millis>,
     /// Whether it could still run, or lacked its receipt, when it was last written.
     pub is_open: bool,
     /// JSON that never changes, but for losing its input at the end of its retention.
     pub action: String,
     /// JSON that each step replaces.
     pub progress: String,
+}
+
+/// What was counted under one key in one hour.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CountRow {
+    /// What is counted, such as `agent support`.
+    pub key: String,
+    /// The hour's start.
+    pub hour: Millis,
+    /// How many.
+    pub counts: Counts,
 }
 
 /// How to find one action.
@@ -179,6 +198,8 @@ pub enum ActionQuery {
         /// Only this agent's.
         agent: Option<String>,
     },
+    /// Those with a notice that is due at this time, the longest due first.
+    NoticeDue(Millis),
     /// Oldest first, from past this sequence.
     After(i64),
     /// Those that wait for a person, in the order of this pair and past it.
@@ -251,6 +272,8 @@ pub enum Purge {
     Audit(i64),
     /// The nonces and the charges whose time is at or before this.
     Expired(Millis),
+    /// The counts of the hours that began before this.
+    Counts(Millis),
     /// The charges under these keys.
     Charges(Vec<String>),
     /// Inputs: each action's id, with the JSON to keep in place of its own.
@@ -270,6 +293,8 @@ pub struct ActionWrite {
     pub progress: String,
     /// The new [`ActionRow::waits_until`].
     pub waits_until: Option<Millis>,
+    /// The new [`ActionRow::notice_due`].
+    pub notice_due: Option<Millis>,
     /// A lease id by which the action is now found too.
     pub new_lease: Option<String>,
     /// The new [`ActionRow::is_open`].
@@ -309,6 +334,7 @@ pub enum Row {
     Lease { org: i64, id: String, action: String },
     Audit { org: i64, block: Block },
     Nonce { org: i64, digest: String, expires_at: Millis },
+    Count { org: i64, row: CountRow },
     Charge { org: i64, key: String, action: String, amount: i64, frees_at: Millis },
 }
 

@@ -133,9 +133,10 @@ async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Ve
         &charges().map(|(.., charge)| charge.amount).collect::<Vec<_>>(),
         &charges().map(|(.., charge)| charge.frees_at).collect::<Vec<_>>(),
         &charges().map(|(.., charge)| charge.cap).collect::<Vec<_>>(),
+        &writes().map(|write| write.notice_due).collect::<Vec<_>>(),
     ];
     let rows = database
-        .query("SELECT {schema}.commit_steps($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)", params)
+        .query("SELECT {schema}.commit_steps($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)", params)
         .await?;
     Ok(super::only(&rows)?.try_get(0)?)
 }

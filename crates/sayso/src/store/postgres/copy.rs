@@ -9,13 +9,13 @@ use tokio_postgres::types::Type;
 
 use super::commit::CHUNK_PATIENCE;
 use super::database::{Database, PATIENCE, Params};
-use super::{action, block, charge_id, fact, key, only, organization, split_key};
-use crate::store::{Row, StoreError};
+use super::{action, block, charge_id, count, fact, key, only, organization, split_key};
+use crate::store::{CountRow, Row, StoreError};
 
 type Read = fn(&tokio_postgres::Row) -> Result<Row, tokio_postgres::Error>;
 
 /// Each query, with how many of its rows to hold at once.
-const TABLES: [(&str, usize, Read); 7] = [
+const TABLES: [(&str, usize, Read); 8] = [
     ("SELECT number, slug, revision, stamp FROM {schema}.organizations ORDER BY number", 1000, |row| {
         let (organization, head) = organization(row)?;
         Ok(Row::Organization { number: organization.number, slug: organization.slug.to_string(), head })
@@ -24,11 +24,11 @@ const TABLES: [(&str, usize, Read); 7] = [
         Ok(Row::Fact { fact: fact(row)?, org: row.try_get(3)? })
     }),
     (
-        "SELECT sequence, version, waits_until, action, progress, is_open, key, agent FROM {schema}.actions",
+        "SELECT sequence, version, waits_until, action, progress, is_open, notice_due, key, agent FROM {schema}.actions",
         100,
         |row| {
-            let (org, id) = split_key(row.try_get(6)?).unwrap_or_default();
-            Ok(Row::Action { org, id: id.into(), agent: row.try_get(7)?, row: action(row)? })
+            let (org, id) = split_key(row.try_get(7)?).unwrap_or_default();
+            Ok(Row::Action { org, id: id.into(), agent: row.try_get(8)?, row: action(row)? })
         },
     ),
     ("SELECT key, action FROM {schema}.leases", 10_000, |row| {
@@ -42,6 +42,11 @@ const TABLES: [(&str, usize, Read); 7] = [
     ("SELECT org, digest, expires_at FROM {schema}.nonces", 10_000, |row| {
         Ok(Row::Nonce { org: row.try_get(0)?, digest: row.try_get(1)?, expires_at: row.try_get(2)? })
     }),
+    (
+        "SELECT key, hour, allowed, asked, denied, approved, rejected, org FROM {schema}.counts",
+        10_000,
+        |row| Ok(Row::Count { row: count(row)?, org: row.try_get(7)? }),
+    ),
     ("SELECT id, amount, frees_at FROM {schema}.charges", 10_000, |row| {
         let (org, id) = split_key(row.try_get(0)?).unwrap_or_default();
         let (action, key) = id.split_once(' ').unwrap_or_default();
@@ -114,12 +119,23 @@ pub(super) async fn fill(
                     &row.action,
                     &row.progress,
                     &row.is_open,
+                    &row.notice_due,
                 ],
                 Row::Lease { org, id, action } => &[&key(*org, id), &key(*org, action)],
                 Row::Audit { org, block } => {
                     &[org, &block.last, &block.count, &block.body, &block.previous, &block.link]
                 }
                 Row::Nonce { org, digest, expires_at } => &[org, digest, expires_at],
+                Row::Count { org, row: CountRow { key, hour, counts } } => &[
+                    org,
+                    key,
+                    hour,
+                    &counts.allowed,
+                    &counts.asked,
+                    &counts.denied,
+                    &counts.approved,
+                    &counts.rejected,
+                ],
                 Row::Charge { org, key: total, action, amount, frees_at } => {
                     &[&charge_id(*org, action, total), &key(*org, total), amount, frees_at]
                 }
@@ -154,8 +170,8 @@ fn table(row: &Row) -> (&'static str, &'static [Type]) {
         }
         Row::Fact { .. } => ("facts (org, key, body, from_file)", &[NUMBER, TEXT, TEXT, Type::BOOL]),
         Row::Action { .. } => (
-            "actions (key, org, agent, sequence, version, waits_until, action, progress, is_open)",
-            &[TEXT, NUMBER, TEXT, NUMBER, NUMBER, NUMBER, TEXT, TEXT, Type::BOOL],
+            "actions (key, org, agent, sequence, version, waits_until, action, progress, is_open, notice_due)",
+            &[TEXT, NUMBER, TEXT, NUMBER, NUMBER, NUMBER, TEXT, TEXT, Type::BOOL, NUMBER],
         ),
         Row::Lease { .. } => ("leases (key, action)", &[TEXT, TEXT]),
         Row::Audit { .. } => (
@@ -163,6 +179,7 @@ fn table(row: &Row) -> (&'static str, &'static [Type]) {
             &[NUMBER, NUMBER, NUMBER, Type::BYTEA, Type::BYTEA, Type::BYTEA],
         ),
         Row::Nonce { .. } => ("nonces (org, digest, expires_at)", &[NUMBER, TEXT, NUMBER]),
+        Row::Count { .. } => ("counts", &[NUMBER, TEXT, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER]),
         Row::Charge { .. } => ("charges (id, key, amount, frees_at)", &[TEXT, TEXT, NUMBER, NUMBER]),
     }
 }

@@ -20,10 +20,10 @@ use self::commit::{CHUNK_PATIENCE, Facts, Groups, Step};
 use self::database::{Database, Params};
 use self::nodes::Notices;
 use super::{
-    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, FactRow, Head,
-    LogEntry, Purge, Revision, Row, Store, StoreError, Usage, Write,
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, CountRow, FactRow,
+    Head, LogEntry, Purge, Revision, Row, Store, StoreError, Usage, Write,
 };
-use crate::Millis;
+use crate::{Counts, Millis};
 
 /// The size of the pool that [`Postgres::connect`] makes.
 const CONNECTIONS: usize = 12;
@@ -115,7 +115,7 @@ impl Postgres {
 
     async fn actions_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
         let sql = format!(
-            "SELECT sequence, version, waits_until, action, progress, is_open FROM {{schema}}.actions WHERE {condition}"
+            "SELECT sequence, version, waits_until, action, progress, is_open, notice_due FROM {{schema}}.actions WHERE {condition}"
         );
         self.rows(&sql, params, action).await
     }
@@ -166,7 +166,14 @@ fn action(row: &tokio_postgres::Row) -> Read<ActionRow> {
         action: row.try_get(3)?,
         progress: row.try_get(4)?,
         is_open: row.try_get(5)?,
+        notice_due: row.try_get(6)?,
     })
+}
+
+fn count(row: &tokio_postgres::Row) -> Read<CountRow> {
+    let (allowed, asked, denied) = (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
+    let counts = Counts { allowed, asked, denied, approved: row.try_get(5)?, rejected: row.try_get(6)? };
+    Ok(CountRow { key: row.try_get(0)?, hour: row.try_get(1)?, counts })
 }
 
 fn block(row: &tokio_postgres::Row) -> Read<Block> {
@@ -274,6 +281,13 @@ impl Store for Postgres {
                 let condition = "org = $1 AND is_open AND sequence < $3 AND coalesce(agent = $2, true) ORDER BY sequence DESC LIMIT $4";
                 self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
+            ActionQuery::NoticeDue(now) => {
+                self.actions_where(
+                    "org = $1 AND notice_due <= $2 ORDER BY notice_due LIMIT $3",
+                    &[&org, &now, &limit],
+                )
+                .await
+            }
             ActionQuery::After(sequence) => {
                 self.actions_where(
                     "org = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
@@ -319,6 +333,32 @@ impl Store for Postgres {
         .await
     }
 
+    async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError> {
+        let sql = "INSERT INTO {schema}.counts AS c
+                   SELECT $1, * FROM unnest($2::text[], $3::int8[], $4::int8[], $5::int8[], $6::int8[], $7::int8[], $8::int8[])
+                   ON CONFLICT (org, key, hour) DO UPDATE SET allowed = c.allowed + excluded.allowed,
+                       asked = c.asked + excluded.asked, denied = c.denied + excluded.denied,
+                       approved = c.approved + excluded.approved, rejected = c.rejected + excluded.rejected";
+        let column = |read: fn(&CountRow) -> i64| rows.iter().map(read).collect::<Vec<_>>();
+        let params: Params<'_> = &[
+            &org,
+            &rows.iter().map(|row| &row.key).collect::<Vec<_>>(),
+            &column(|row| row.hour),
+            &column(|row| row.counts.allowed),
+            &column(|row| row.counts.asked),
+            &column(|row| row.counts.denied),
+            &column(|row| row.counts.approved),
+            &column(|row| row.counts.rejected),
+        ];
+        self.database.query(sql, params).await.map(drop)
+    }
+
+    async fn counts(&self, org: i64, keys: Vec<String>, since: Millis) -> Result<Vec<CountRow>, StoreError> {
+        let sql = "SELECT key, hour, allowed, asked, denied, approved, rejected FROM {schema}.counts
+                   WHERE org = $1 AND key = ANY ($2) AND hour >= $3";
+        self.rows(sql, &[&org, &keys, &since], count).await
+    }
+
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
         let keys = |ids: &[String]| ids.iter().map(|id| key(org, id)).collect::<Vec<_>>();
         let purged = match purge {
@@ -329,6 +369,11 @@ impl Store for Postgres {
             }
             Purge::Expired(now) => {
                 self.database.query("SELECT {schema}.purge_expired($1, $2)", &[&org, &now]).await
+            }
+            Purge::Counts(hour) => {
+                self.database
+                    .query("DELETE FROM {schema}.counts WHERE org = $1 AND hour < $2", &[&org, &hour])
+                    .await
             }
             Purge::Charges(totals) => {
                 let sql = "WITH gone AS (DELETE FROM {schema}.charges WHERE key = ANY ($1))

@@ -4,23 +4,23 @@ use rusqlite::{Connection, params};
 use tokio::sync::mpsc;
 
 use super::write::{execute, put_block, put_fact, put_lease, put_nonce};
-use super::{block, fact, ledger, organizations};
+use super::{block, counts, fact, ledger, organizations};
 use crate::store::{ActionRow, Row, StoreError};
 
 type Read = fn(&rusqlite::Row<'_>) -> rusqlite::Result<Row>;
 
-const TABLES: [(&str, Read); 6] = [
+const TABLES: [(&str, Read); 7] = [
     ("SELECT key, body, from_file, org FROM facts", |row| {
         Ok(Row::Fact { fact: fact(row)?, org: row.get(3)? })
     }),
     (
-        "SELECT sequence, version, waits_until, action, progress, is_open, a.org, id, agent FROM actions a JOIN progress USING (sequence)",
+        "SELECT sequence, version, waits_until, action, progress, is_open, notice_due, a.org, id, agent FROM actions a JOIN progress USING (sequence)",
         |row| {
             Ok(Row::Action {
                 row: super::action(row)?,
-                org: row.get(6)?,
-                id: row.get(7)?,
-                agent: row.get(8)?,
+                org: row.get(7)?,
+                id: row.get(8)?,
+                agent: row.get(9)?,
             })
         },
     ),
@@ -32,6 +32,9 @@ const TABLES: [(&str, Read); 6] = [
     }),
     ("SELECT org, digest, expires_at FROM nonces", |row| {
         Ok(Row::Nonce { org: row.get(0)?, digest: row.get(1)?, expires_at: row.get(2)? })
+    }),
+    ("SELECT key, hour, allowed, asked, denied, approved, rejected, org FROM counts", |row| {
+        Ok(Row::Count { row: counts::read(row)?, org: row.get(7)? })
     }),
     ("SELECT org, key, action, amount, frees_at FROM charges", |row| {
         let (org, key, action, amount, frees_at) = row.try_into()?;
@@ -73,17 +76,22 @@ fn insert(connection: &Connection, row: Row) -> rusqlite::Result<()> {
             org,
             id,
             agent,
-            row: ActionRow { sequence, version, waits_until, is_open, action, progress },
+            row: ActionRow { sequence, version, waits_until, notice_due, is_open, action, progress },
         } => {
             let sql = "INSERT INTO actions (sequence, org, id, agent, action) VALUES (?, ?, ?, ?, ?)";
             execute(connection, sql, params![sequence, org, id, agent, action])?;
-            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open) VALUES (?, ?, ?, ?, ?, ?)";
-            execute(connection, sql, params![sequence, org, version, waits_until, progress, is_open])
-                .map(drop)
+            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open, notice_due) VALUES (?, ?, ?, ?, ?, ?, ?)";
+            execute(
+                connection,
+                sql,
+                params![sequence, org, version, waits_until, progress, is_open, notice_due],
+            )
+            .map(drop)
         }
         Row::Lease { org, id, action } => put_lease(connection, org, &id, &action),
         Row::Audit { org, block } => put_block(connection, org, &block),
         Row::Nonce { org, digest, expires_at } => put_nonce(connection, org, &digest, expires_at).map(drop),
+        Row::Count { org, row } => counts::add(connection, org, &row),
         Row::Charge { org, key, action, amount, frees_at } => {
             ledger::put(connection, org, &key, &action, amount, frees_at)
         }

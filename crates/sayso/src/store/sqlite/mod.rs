@@ -4,6 +4,7 @@
 //! first the reads, then all the commits in one transaction.
 
 mod copy;
+mod counts;
 mod ledger;
 mod open;
 mod write;
@@ -19,8 +20,8 @@ use sayso_policy::Organization;
 use tokio::sync::oneshot;
 
 use super::{
-    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, FactRow, Head, LogEntry, Purge,
-    Revision, Store, StoreError, Usage,
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, CountRow, FactRow, Head,
+    LogEntry, Purge, Revision, Store, StoreError, Usage,
 };
 use crate::Millis;
 
@@ -164,14 +165,14 @@ fn actions(
     params: impl Params,
 ) -> rusqlite::Result<Vec<ActionRow>> {
     let sql = format!(
-        "SELECT a.sequence, version, waits_until, action, progress, is_open FROM actions a JOIN progress p USING (sequence) {condition}"
+        "SELECT a.sequence, version, waits_until, action, progress, is_open, notice_due FROM actions a JOIN progress p USING (sequence) {condition}"
     );
     rows(connection, &sql, params, action)
 }
 
 fn action(row: &Row<'_>) -> rusqlite::Result<ActionRow> {
-    let (sequence, version, waits_until, action, progress, is_open) = row.try_into()?;
-    Ok(ActionRow { sequence, version, waits_until, is_open, action, progress })
+    let (sequence, version, waits_until, action, progress, is_open, notice_due) = row.try_into()?;
+    Ok(ActionRow { sequence, version, waits_until, notice_due, is_open, action, progress })
 }
 
 fn block(row: &Row<'_>) -> rusqlite::Result<Block> {
@@ -253,13 +254,20 @@ impl Store for Sqlite {
             ),
             ActionQuery::Open { sequence, agent } => actions(
                 db,
-                "WHERE p.sequence IN (SELECT sequence FROM progress WHERE org = ?1 AND is_open AND sequence < ?3)
+                "WHERE p.org = ?1 AND is_open AND p.sequence < ?3
                  AND (?2 IS NULL OR agent = ?2) ORDER BY p.sequence DESC LIMIT ?4",
                 params![org, agent, sequence, limit],
             ),
-            ActionQuery::After(sequence) => {
-                actions(db, "WHERE a.org = ? AND a.sequence > ? ORDER BY a.sequence LIMIT ?", [org, sequence, limit])
-            }
+            ActionQuery::NoticeDue(now) => actions(
+                db,
+                "WHERE p.org = ? AND notice_due <= ? ORDER BY notice_due LIMIT ?",
+                [org, now, limit],
+            ),
+            ActionQuery::After(sequence) => actions(
+                db,
+                "WHERE a.org = ? AND a.sequence > ? ORDER BY a.sequence LIMIT ?",
+                [org, sequence, limit],
+            ),
             ActionQuery::Waiting { until, sequence } => actions(
                 db,
                 "WHERE p.org = ?1 AND waits_until >= ?2 AND (waits_until > ?2 OR p.sequence > ?3)
@@ -285,6 +293,19 @@ impl Store for Sqlite {
     ) -> Result<Vec<Usage>, StoreError> {
         let action = action.to_owned();
         self.run(move |db| keys.iter().map(|key| ledger::usage(db, org, key, &action, now)).collect()).await
+    }
+
+    async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError> {
+        self.run(move |db| {
+            let all = db.unchecked_transaction()?;
+            rows.iter().try_for_each(|row| counts::add(&all, org, row))?;
+            all.commit()
+        })
+        .await
+    }
+
+    async fn counts(&self, org: i64, keys: Vec<String>, since: Millis) -> Result<Vec<CountRow>, StoreError> {
+        self.run(move |db| counts::since(db, org, &keys, since)).await
     }
 
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {

@@ -112,7 +112,19 @@ fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Optio
 }
 
 fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<Committed> {
-    let ActionWrite { id, base, progress, waits_until, new_lease, is_open, charges, entry, now, .. } = step;
+    let ActionWrite {
+        id,
+        base,
+        progress,
+        waits_until,
+        notice_due,
+        new_lease,
+        is_open,
+        charges,
+        entry,
+        now,
+        ..
+    } = step;
     if !ledger::fit(connection, org, &entry, &charges, now)? {
         return Ok(Committed::Conflict);
     }
@@ -121,14 +133,15 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
             let sql =
                 "INSERT INTO actions (org, id, agent, action) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             let is_new = execute(connection, sql, params![org, id, agent, action])?;
-            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open)
-                       VALUES (last_insert_rowid(), ?, 1, ?, ?, ?)";
-            is_new && execute(connection, sql, params![org, waits_until, progress, is_open])?
+            let sql =
+                "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open, notice_due)
+                       VALUES (last_insert_rowid(), ?, 1, ?, ?, ?, ?)";
+            is_new && execute(connection, sql, params![org, waits_until, progress, is_open, notice_due])?
         }
         ActionBase::Version(version) => {
-            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?
+            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?, notice_due = ?
                        WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?) AND version = ?";
-            execute(connection, sql, params![waits_until, progress, is_open, org, id, version])?
+            execute(connection, sql, params![waits_until, progress, is_open, notice_due, org, id, version])?
         }
     };
     if let Some(lease) = new_lease.filter(|_| written) {
@@ -171,6 +184,9 @@ pub(super) fn purge(connection: &Connection, org: i64, purge: &Purge) -> Result<
             execute(&all, "DELETE FROM nonces WHERE org = ? AND expires_at <= ?", [org, *now])?;
             let sql = "DELETE FROM charges WHERE org = ?1 AND key IN (SELECT key FROM totals WHERE org = ?1) AND frees_at <= ?2";
             execute(&all, sql, [org, *now])?;
+        }
+        Purge::Counts(hour) => {
+            _ = execute(&all, "DELETE FROM counts WHERE org = ? AND hour < ?", [org, *hour])?
         }
         Purge::Charges(keys) => {
             each("DELETE FROM charges WHERE org = ? AND key = ?", keys)?;

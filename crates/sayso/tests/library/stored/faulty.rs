@@ -5,8 +5,8 @@ use std::sync::Arc;
 use sayso::async_trait;
 use sayso::policy::Organization;
 use sayso::store::{
-    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, FactRow, Head,
-    LogEntry, Purge, Revision, Row, Store, StoreError, Usage,
+    ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, CountRow, FactRow,
+    Head, LogEntry, Purge, Revision, Row, Store, StoreError, Usage,
 };
 use tokio::sync::{mpsc, watch};
 
@@ -139,6 +139,14 @@ impl<S: Store> Store for Faulty<S> {
         now: i64,
     ) -> Result<Vec<Usage>, StoreError> {
         self.store.usage(org, keys, action, now).await
+    }
+
+    async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError> {
+        self.store.add_counts(org, rows).await
+    }
+
+    async fn counts(&self, org: i64, keys: Vec<String>, since: i64) -> Result<Vec<CountRow>, StoreError> {
+        self.store.counts(org, keys, since).await
     }
 
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {

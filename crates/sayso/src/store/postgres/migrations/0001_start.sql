@@ -35,6 +35,7 @@ CREATE TABLE {schema}.actions (
     org         bigint NOT NULL,
     version     bigint NOT NULL,
     waits_until bigint,
+    notice_due  bigint,
     is_open     boolean NOT NULL,
     agent       text   COLLATE "C" NOT NULL,
     action      text   NOT NULL,
@@ -43,6 +44,7 @@ CREATE TABLE {schema}.actions (
 CREATE INDEX actions_by_org ON {schema}.actions (org, sequence);
 CREATE INDEX actions_by_agent ON {schema}.actions (org, agent, sequence);
 CREATE INDEX inbox ON {schema}.actions (org, waits_until, sequence) WHERE waits_until IS NOT NULL;
+CREATE INDEX outbox ON {schema}.actions (org, notice_due) WHERE notice_due IS NOT NULL;
 CREATE INDEX open_actions ON {schema}.actions (org, sequence) WHERE is_open;
 
 CREATE TABLE {schema}.leases (
@@ -56,6 +58,18 @@ CREATE TABLE {schema}.nonces (
     digest     text   COLLATE "C" NOT NULL,
     expires_at bigint NOT NULL,
     PRIMARY KEY (org, digest)
+);
+
+CREATE TABLE {schema}.counts (
+    org      bigint NOT NULL,
+    key      text   COLLATE "C" NOT NULL,
+    hour     bigint NOT NULL,
+    allowed  bigint NOT NULL,
+    asked    bigint NOT NULL,
+    denied   bigint NOT NULL,
+    approved bigint NOT NULL,
+    rejected bigint NOT NULL,
+    PRIMARY KEY (org, key, hour)
 );
 
 -- An id is the action's key, a space and the total's key, and is one column for the same reason.
@@ -225,7 +239,8 @@ CREATE FUNCTION {schema}.commit_steps(
     of_org bigint, assumed bigint, entries bigint, block bytea,
     keys text[], versions bigint[], agents text[], bodies text[], progresses text[], waits bigint[],
     lease_keys text[], awaited text[], opens boolean[],
-    moment bigint, places bigint[], charge_ids text[], total_keys text[], amounts bigint[], frees bigint[], caps bigint[]
+    moment bigint, places bigint[], charge_ids text[], total_keys text[], amounts bigint[], frees bigint[], caps bigint[],
+    dues bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off AS $$
@@ -246,15 +261,16 @@ BEGIN
         RETURN conflicts;
     END IF;
     IF 0 = ANY (versions) THEN
-        INSERT INTO {schema}.actions (key, org, version, waits_until, agent, action, progress, is_open)
-        SELECT s.key, of_org, 1, s.wait, s.agent, s.body, s.progress, s.is_open
-        FROM unnest(keys, versions, waits, agents, bodies, progresses, opens)
-            AS s (key, version, wait, agent, body, progress, is_open)
+        INSERT INTO {schema}.actions (key, org, version, waits_until, agent, action, progress, is_open, notice_due)
+        SELECT s.key, of_org, 1, s.wait, s.agent, s.body, s.progress, s.is_open, s.due
+        FROM unnest(keys, versions, waits, agents, bodies, progresses, opens, dues)
+            AS s (key, version, wait, agent, body, progress, is_open, due)
         WHERE s.version = 0;
     END IF;
     IF 0 < ANY (versions) THEN
-        UPDATE {schema}.actions a SET version = s.version + 1, waits_until = s.wait, progress = s.progress, is_open = s.is_open
-        FROM unnest(keys, versions, waits, progresses, opens) AS s (key, version, wait, progress, is_open)
+        UPDATE {schema}.actions a
+        SET version = s.version + 1, waits_until = s.wait, progress = s.progress, is_open = s.is_open, notice_due = s.due
+        FROM unnest(keys, versions, waits, progresses, opens, dues) AS s (key, version, wait, progress, is_open, due)
         WHERE s.version > 0 AND a.key = s.key;
     END IF;
     IF '' <> ANY (lease_keys) THEN

@@ -39,10 +39,12 @@ CREATE TABLE progress (
     org         INTEGER NOT NULL,
     version     INTEGER NOT NULL,
     waits_until INTEGER,
+    notice_due  INTEGER,
     is_open     INTEGER NOT NULL,
     progress    TEXT    NOT NULL
 ) STRICT;
 CREATE INDEX inbox ON progress (org, waits_until) WHERE waits_until IS NOT NULL;
+CREATE INDEX outbox ON progress (org, notice_due) WHERE notice_due IS NOT NULL;
 CREATE INDEX open_actions ON progress (org) WHERE is_open;
 
 CREATE TABLE leases (
@@ -69,6 +71,18 @@ CREATE TABLE nonces (
     digest     TEXT    NOT NULL,
     expires_at INTEGER NOT NULL,
     PRIMARY KEY (org, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE counts (
+    org      INTEGER NOT NULL,
+    key      TEXT    NOT NULL,
+    hour     INTEGER NOT NULL,
+    allowed  INTEGER NOT NULL,
+    asked    INTEGER NOT NULL,
+    denied   INTEGER NOT NULL,
+    approved INTEGER NOT NULL,
+    rejected INTEGER NOT NULL,
+    PRIMARY KEY (org, key, hour)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE charges (
