@@ -111,12 +111,14 @@ impl From<sayso::Error> for Failure {
     fn from(error: sayso::Error) -> Self {
         let status = match error.code() {
             Code::InvalidRequest => StatusCode::BAD_REQUEST,
-            Code::InvalidToken => StatusCode::UNAUTHORIZED,
+            Code::InvalidGrant | Code::InvalidScope | Code::InvalidTarget => StatusCode::BAD_REQUEST,
+            Code::InvalidToken | Code::InvalidClient => StatusCode::UNAUTHORIZED,
             Code::Forbidden | Code::AgentDisabled | Code::SelfApproval | Code::Denied => {
                 StatusCode::FORBIDDEN
             }
             Code::DelegationInactive
             | Code::DelegationMismatch
+            | Code::DelegationNotAllowed
             | Code::OutsideDelegation
             | Code::Escalation
             | Code::DepthExceeded

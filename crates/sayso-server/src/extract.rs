@@ -6,7 +6,7 @@ use std::pin::pin;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Bytes};
-use hyper::header::{AUTHORIZATION, USER_AGENT};
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, USER_AGENT};
 use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
 use sayso::policy::{Connection, json};
@@ -19,6 +19,8 @@ use crate::error::Failure;
 use crate::limits;
 use crate::objects::Objects;
 use crate::routes::{App, PeerAddress};
+
+const API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
 /// The caller of a route.
 pub(crate) struct Auth(pub(crate) Caller);
@@ -43,19 +45,31 @@ pub(crate) struct Nothing {}
 /// The one parameter in a route's path.
 pub(crate) struct Id(pub(crate) String);
 
+/// By the bearer token or, on a request with no `Authorization`, by `X-API-Key`.
 pub(crate) async fn authenticate(sayso: &Sayso, parts: &Parts) -> Result<Caller, Failure> {
-    let mut headers = parts.headers.get_all(AUTHORIZATION).iter();
-    let header = headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok());
-    match header.and_then(|value| value.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-            Ok(sayso.authenticate(token.trim()).await?)
-        }
-        _ => Err(Failure::new(
-            StatusCode::UNAUTHORIZED,
-            "invalid_token",
-            "send one `Authorization: Bearer` header with a token",
-        )),
+    if let Some(token) = authorization(&parts.headers, "bearer") {
+        return Ok(sayso.authenticate(token).await?);
     }
+    match only(&parts.headers, API_KEY).filter(|_| !parts.headers.contains_key(AUTHORIZATION)) {
+        Some(key) => Ok(sayso.authenticate_key(key.trim()).await?),
+        None => Err(no_bearer()),
+    }
+}
+
+pub(crate) fn no_bearer() -> Failure {
+    let message = "send one `Authorization: Bearer` header with a token";
+    Failure::new(StatusCode::UNAUTHORIZED, "invalid_token", message)
+}
+
+/// What follows the scheme in the one `Authorization` header.
+pub(crate) fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (named, rest) = only(headers, AUTHORIZATION)?.split_once(' ')?;
+    named.eq_ignore_ascii_case(scheme).then(|| rest.trim())
+}
+
+fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    let mut values = headers.get_all(name).iter();
+    values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
 pub(crate) fn connection(parts: &Parts, ip: IpAddr) -> Connection<'_> {

@@ -65,5 +65,6 @@ async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Pre
 }
 
 async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
-    ok(&json!({"keys": [caller.handoff_key().await?.to_jwk()]}))
+    let keys: Vec<_> = caller.handoff_keys().await?.iter().map(|key| key.to_jwk()).collect();
+    ok(&json!({"keys": keys}))
 }

@@ -61,6 +61,7 @@ impl Server {
     pub async fn run(self, sayso: Sayso, stop: impl Future<Output = ()>) {
         let (stopping, connections, mut stop) =
             (watch::Sender::new(false), GracefulShutdown::new(), pin!(stop));
+        sayso.serve_at(&self.public_url);
         let routes = Arc::new(Routes::new(App {
             sayso,
             public_url: self.public_url.into(),

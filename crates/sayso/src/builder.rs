@@ -152,6 +152,7 @@ impl Builder {
             follower,
             orgs,
             token_homes,
+            oauth: Default::default(),
             adding_orgs,
             tasks,
         });

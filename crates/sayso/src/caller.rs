@@ -8,6 +8,7 @@ use sayso_policy::{Connection, Denial, Organization, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::node::Node;
+use crate::oauth::{Access, DelegatedToken};
 use crate::session::Session;
 use crate::state::{Org, State};
 use crate::token::StoredToken;
@@ -32,6 +33,20 @@ enum Identity {
     Token(Arc<StoredToken>),
     /// Signed in to the console.
     Session(Arc<Session>),
+    /// A key that was presented as the organization's.
+    OrganizationKey(Arc<StoredToken>),
+    Access(Arc<Access>),
+}
+
+/// The kind of credential that a caller came with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Credential {
+    /// An agent's key or access token, or a delegated token, which counts as its present actor's.
+    Agent,
+    /// A user's key or access token.
+    User,
+    /// A key that checks and administers in its owner's name, and takes no part in actions.
+    OrganizationKey,
 }
 
 /// A class of operations. A token with scopes is limited to those that they cover.
@@ -46,33 +61,6 @@ pub(crate) enum Scope {
     Delegate,
     Read,
     Admin,
-}
-
-/// The scopes that a token can be narrowed to.
-pub const SCOPES: [&str; 7] = [
-    "actions.request",
-    "actions.execute",
-    "actions.approve",
-    "actions.read",
-    "delegations",
-    "authz.check",
-    "admin",
-];
-
-impl Scope {
-    /// The scopes of which a token needs one. `admin` covers every class.
-    fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::Evaluate => &[],
-            Self::Check => &["authz.check"],
-            Self::Request => &["actions.request"],
-            Self::Execute => &["actions.execute"],
-            Self::Approve => &["actions.approve"],
-            Self::Delegate => &["delegations"],
-            Self::Read => &["actions.read", "actions.request", "actions.execute", "actions.approve"],
-            Self::Admin => &["admin"],
-        }
-    }
 }
 
 /// What a server saw of the request that created an action. Every later decision reads the same.
@@ -128,13 +116,56 @@ impl Caller {
         if let Identity::Token(token) = &self.identity { Some(token) } else { None }
     }
 
-    /// Who it is.
+    pub(crate) fn of_access(node: Arc<Node>, org: Arc<Org>, access: Arc<Access>) -> Self {
+        Self { node, org, identity: Identity::Access(access), peer: None }
+    }
+
+    /// `None` unless it came with a key.
+    pub(crate) fn into_organization_key(self) -> Option<Self> {
+        Some(Self { identity: Identity::OrganizationKey(Arc::clone(self.key()?)), ..self })
+    }
+
+    /// The stored token that it came with.
+    pub(crate) fn key(&self) -> Option<&Arc<StoredToken>> {
+        match &self.identity {
+            Identity::Token(token) | Identity::OrganizationKey(token) => Some(token),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn access(&self) -> Option<&Access> {
+        if let Identity::Access(access) = &self.identity { Some(access) } else { None }
+    }
+
+    /// The token that it came with, if that carries another's authority.
+    pub fn delegated_token(&self) -> Option<&Arc<DelegatedToken>> {
+        self.access()?.delegated.as_ref().map(|(token, _)| token)
+    }
+
+    /// Whose authority it acts on, and then each agent that this was passed to. That is just itself,
+    /// unless it came with a delegated token.
+    pub fn chain(&self) -> Vec<Subject<'_>> {
+        let delegated = self.access().and_then(|access| access.delegated.as_ref());
+        delegated.map_or_else(|| vec![self.subject()], |(_, chain)| chain.members())
+    }
+
+    /// The kind of credential that it came with.
+    pub fn credential(&self) -> Credential {
+        match (&self.identity, self.subject()) {
+            (Identity::OrganizationKey(_), _) => Credential::OrganizationKey,
+            (_, Subject::Agent(_)) => Credential::Agent,
+            (_, Subject::User(_)) => Credential::User,
+        }
+    }
+
+    /// Who it is. For a delegated token, that is the present actor.
     pub fn subject(&self) -> Subject<'_> {
         match &self.identity {
             Identity::Agent(id) => Subject::Agent(id),
             Identity::User(id) => Subject::User(id),
-            Identity::Token(token) => token.info.holder(),
             Identity::Session(session) => Subject::User(&session.user),
+            Identity::Token(token) | Identity::OrganizationKey(token) => token.info.holder(),
+            Identity::Access(access) => access.holder(),
         }
     }
 
@@ -166,6 +197,9 @@ impl Caller {
     }
 
     /// Checks that, in this state, the caller may do things of this class at all.
+    ///
+    /// An agent whose scopes name single things passes for requests, executions and reads. Each thing
+    /// must then be put to [`Caller::has_scope`].
     pub(crate) fn admit(&self, state: &State, scope: Scope) -> Result<()> {
         // Its denies would go unrecorded, and another instance may by now have changed the rules.
         if self.node.audit.is_closed() {
@@ -175,7 +209,21 @@ impl Caller {
         let subject = self.subject();
         let standing = state.snapshot.standing(subject);
         match &self.identity {
-            Identity::Token(token) => {
+            Identity::OrganizationKey(_)
+                if matches!(scope, Scope::Request | Scope::Execute | Scope::Approve) =>
+            {
+                return Err(Error::new(
+                    Code::InvalidToken,
+                    "an organization key takes no part in actions or approvals",
+                ));
+            }
+            Identity::Access(access) => {
+                if !access.is_live(state, self.now()) || standing == Err(Denial::UnknownSubject) {
+                    return Err(crate::token::invalid());
+                }
+                access.delegated.iter().try_for_each(|(_, chain)| state.check_live(chain, self.now()))?;
+            }
+            Identity::Token(token) | Identity::OrganizationKey(token) => {
                 let live =
                     state.tokens.get(&token.digest).is_some_and(|token| token.info.is_live(|| self.now()));
                 if !live || standing == Err(Denial::UnknownSubject) {
@@ -223,16 +271,14 @@ impl Caller {
             Some(name) if !entitled => {
                 Err(forbidden(format!("this needs the permission `{name}`, which `{subject}` lacks")))
             }
-            Some(name) if !self.has_scope(scope) => {
-                Err(forbidden(format!("this needs the scope `{name}`, which the token lacks")))
-            }
+            Some(name) if !self.has_class(scope) && !self.enters_by_name(scope) => Err(self.lacks(name)),
             _ => Ok(()),
         }
     }
 
     /// Whether it came with a token, and was not just named by the host.
     pub(crate) fn has_token(&self) -> bool {
-        matches!(self.identity, Identity::Token(_) | Identity::Session(_))
+        !matches!(self.identity, Identity::Agent(_) | Identity::User(_))
     }
 
     pub(crate) fn is_admin_user(&self, state: &State) -> bool {
@@ -241,17 +287,7 @@ impl Caller {
 
     /// Whether an admitted caller may see what is for admins only, such as the names of policies.
     pub(crate) fn is_admin(&self, state: &State) -> bool {
-        self.is_admin_user(state) && self.has_scope(Scope::Admin)
-    }
-
-    fn has_scope(&self, scope: Scope) -> bool {
-        let held = match &self.identity {
-            Identity::Token(token) => &token.info.scopes,
-            Identity::Session(session) => &session.scopes,
-            Identity::Agent(_) | Identity::User(_) => return true,
-        };
-        let mut enough = scope.names().iter().chain(Scope::Admin.names());
-        held.is_empty() || enough.any(|name| held.iter().any(|held| held.covers(name)))
+        self.is_admin_user(state) && self.has_class(Scope::Admin)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::caller::Scope;
 use crate::state::{State, blocking, rows};
 use crate::store::{Change, Commit, Committed, Lines, Revision, Write};
-use crate::{Caller, Error, Result, limits};
+use crate::{Caller, Error, Result, limits, oauth};
 
 /// A larger change is left out of the change log; other nodes load everything again instead.
 const LOGGED_CHANGES: usize = 100_000;
@@ -59,8 +59,9 @@ impl Caller {
                 Commit { org: org.number, assumes: Some(state.head), write: None, audit: Lines::default() };
             let mut next = None;
             if !changes.is_empty() {
-                let (write, state) = prepare(Arc::clone(&state), changes).await?;
+                let (write, state, ended) = prepare(self.clone(), Arc::clone(&state), changes).await?;
                 commit.audit.push(self.now(), event, self.subject(), (target.0, &target.1), context);
+                commit.audit.append(ended);
                 (commit.write, next) = (Some(write), Some(state));
             }
             // Even with nothing to change, the store must confirm that the plan read its latest revision.
@@ -80,7 +81,12 @@ impl Caller {
     }
 }
 
-async fn prepare(state: Arc<State>, changes: Vec<Change>) -> Result<(Write, State)> {
+/// Gives too the audit entries of whatever the changes bring to an end.
+async fn prepare(
+    caller: Caller,
+    state: Arc<State>,
+    mut changes: Vec<Change>,
+) -> Result<(Write, State, Lines)> {
     let too_long =
         |change: &&Change| matches!(change, Change::Put(row) if row.key.len() > limits::FACT_KEY_BYTES);
     if let Some(Change::Put(row)) = changes.iter().find(too_long) {
@@ -94,9 +100,14 @@ async fn prepare(state: Arc<State>, changes: Vec<Change>) -> Result<(Write, Stat
     }
     let quick = changes.len() <= QUICK_CHANGES;
     let work = move || -> Result<_> {
-        let next = state.after(&changes)?;
+        let mut next = state.after(&changes)?;
+        let (more, ended) = oauth::consequences(&caller, (&state, &next), &changes)?;
+        if !more.is_empty() {
+            next = State { head: next.head, ..next.after(&more)? };
+            changes.extend(more);
+        }
         let log = (changes.len() <= LOGGED_CHANGES).then(|| rows::encode(&changes)).transpose()?;
-        Ok((Write::Facts { stamp: next.head.stamp, changes, log }, next))
+        Ok((Write::Facts { stamp: next.head.stamp, changes, log }, next, ended))
     };
     if quick { work() } else { blocking(work).await }
 }

@@ -35,6 +35,16 @@ pub enum Code {
     InvalidRequest,
     /// The token is unknown, revoked or expired, or its subject is gone.
     InvalidToken,
+    /// The client's secret or assertion is wrong, or its agent may not act.
+    InvalidClient,
+    /// A token that was presented for an exchange cannot be exchanged.
+    InvalidGrant,
+    /// None of the scope that was asked for may be had.
+    InvalidScope,
+    /// The token cannot be bound to that resource.
+    InvalidTarget,
+    /// The actor may not act for the subject.
+    DelegationNotAllowed,
     /// The caller may not do this.
     Forbidden,
     /// The calling agent is suspended.

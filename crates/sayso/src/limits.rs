@@ -46,6 +46,25 @@ pub const RECORDS_PER_PAGE: usize = 100;
 /// Bytes in a policy, model or tuple file.
 pub const FILE_BYTES: u64 = 1 << 30;
 
+/// How long an access token lasts, unless an admin makes it.
+pub const ACCESS_TOKEN: Duration = MINUTE.saturating_mul(60);
+/// How long an access token may last.
+pub const LONGEST_ACCESS_TOKEN: Duration = MINUTE.saturating_mul(24 * 60);
+/// Bytes in a JWT.
+pub const TOKEN_BYTES: usize = 32 << 10;
+/// Scopes of an access token.
+pub const TOKEN_SCOPES: usize = 512;
+/// Agents that a token may be passed through.
+pub const TOKEN_ACTORS: usize = 3;
+/// Keys and tokens that one access token may be derived from.
+pub const TOKEN_SOURCES: usize = 24;
+/// Revoked access tokens of one holder that are remembered. One more revokes all of that holder's.
+pub const REVOKED_TOKENS: usize = 1000;
+/// Memory for the access tokens whose signatures a node has checked.
+pub const VERIFIED_TOKEN_BYTES: usize = 64 << 20;
+/// Signing keys of one use, with those that are retired and still verify.
+pub const SIGNING_KEYS: usize = 16;
+
 /// How long a node may answer after it last proved that it is current, and so the longest that a
 /// change waits for a node that has gone silent. Every node of a deployment must use the same.
 pub const FRESHNESS: Duration = Duration::from_secs(3);

@@ -116,6 +116,7 @@ pub(crate) struct Node {
     pub(crate) orgs: ArcSwap<BTreeMap<i64, Arc<Org>>>,
     /// Where to look for a token. Whether it is live is for that organization's state to say.
     pub(crate) token_homes: ArcSwap<imbl::HashMap<TokenDigest, Arc<Org>>>,
+    pub(crate) oauth: crate::oauth::Local,
     pub(crate) adding_orgs: Mutex<()>,
     pub(crate) tasks: OnceLock<Vec<JoinHandle<()>>>,
 }

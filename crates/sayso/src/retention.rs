@@ -77,6 +77,7 @@ impl Sayso {
         let ago = |span| now.saturating_sub(clock::after(0, span));
         self.node.store.purge(self.org.number, Purge::Expired(ago(CLOCK_SKEW))).await?;
         self.node.store.purge(self.org.number, Purge::Counts(ago(actions))).await?;
+        caller.expire_credentials(ago(CLOCK_SKEW)).await?;
         Ok(Purged {
             grants: caller.expire_grants(ago(actions)).await?,
             inputs: caller.expire_inputs(&mut scanned.inputs, ago(inputs.min(actions))).await?,

@@ -1,4 +1,4 @@
-//! Tokens. Only their digests are stored, and a lookup is by digest, so it leaks nothing by timing.
+//! Stored tokens: keys and client secrets. Only their digests are stored, and a lookup is by digest, so it leaks nothing by timing.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +14,25 @@ use crate::state::State;
 use crate::store::{Change, FactRow, Store};
 use crate::{Caller, Code, Error, Millis, Result, Sayso, limits};
 
+/// How a stored token is presented.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenKind {
+    /// As a bearer token.
+    #[default]
+    Bearer,
+    /// By an agent, to the OAuth routes alone.
+    ClientSecret,
+    /// In `X-API-Key`, to check and administer in a user's name.
+    OrganizationKey,
+}
+
+impl TokenKind {
+    fn is_bearer(&self) -> bool {
+        *self == Self::Bearer
+    }
+}
+
 /// What to make a token for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -26,6 +45,9 @@ pub struct TokenRequest {
     /// Narrows it. With none, it is good for all that its subject may do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<Slug>,
+    /// How it is to be presented.
+    #[serde(default, skip_serializing_if = "TokenKind::is_bearer")]
+    pub kind: TokenKind,
 }
 
 impl TokenRequest {
@@ -35,6 +57,7 @@ impl TokenRequest {
             subject: ObjectRef::new(subject.kind(), subject.id())?,
             expires_at: None,
             scopes: Vec::new(),
+            kind: TokenKind::Bearer,
         })
     }
 }
@@ -47,6 +70,9 @@ pub struct TokenInfo {
     pub id: String,
     /// Whom it authenticates.
     pub subject: ObjectRef,
+    /// How it is presented.
+    #[serde(default, skip_serializing_if = "TokenKind::is_bearer")]
+    pub kind: TokenKind,
     /// What it is narrowed to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<Slug>,
@@ -58,6 +84,9 @@ pub struct TokenInfo {
     /// When it was revoked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revoked_at: Option<Millis>,
+    /// When it was first the subject of a token exchange. From then on it neither approves nor administers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exchanged_at: Option<Millis>,
 }
 
 /// A new token. Its secret cannot be had again.
@@ -89,10 +118,7 @@ pub(crate) struct StoredToken {
 
 impl TokenInfo {
     pub(crate) fn holder(&self) -> Subject<'_> {
-        match self.subject.kind() {
-            Subject::USER => Subject::User(self.subject.id()),
-            _ => Subject::Agent(self.subject.id()),
-        }
+        crate::oauth::member(&self.subject)
     }
 
     pub(crate) fn is_live(&self, now: impl FnOnce() -> Millis) -> bool {
@@ -108,18 +134,40 @@ pub(crate) fn invalid() -> Error {
 }
 
 impl Sayso {
-    /// The caller that a token stands for, in the token's own organization.
+    /// The caller that a bearer token stands for, in the token's own organization. It is a key, or an
+    /// access token that is bound to no resource.
     pub async fn authenticate(&self, secret: &str) -> Result<Caller> {
+        self.recognize(secret).await?.opening(None)
+    }
+
+    /// As [`Sayso::authenticate`], for one of the server's own resources. An access token that is
+    /// bound to that URL passes too.
+    pub async fn authenticate_for(&self, secret: &str, resource: &str) -> Result<Caller> {
+        self.recognize(secret).await?.opening(Some(resource))
+    }
+
+    /// The caller that a key stands for when it is presented as an organization key. Any key may be.
+    pub async fn authenticate_key(&self, secret: &str) -> Result<Caller> {
+        let caller = self.recognize(secret).await?.into_organization_key();
+        let is_key =
+            |caller: &Caller| caller.key().is_some_and(|key| key.info.kind != TokenKind::ClientSecret);
+        caller.filter(is_key).ok_or_else(|| Error::new(Code::InvalidToken, "that token is not a key"))
+    }
+
+    /// Whose live token it is, of whatever kind and for whatever audience.
+    pub(crate) async fn recognize(&self, secret: &str) -> Result<Caller> {
         let digest = Sha256::digest(secret).into();
-        if let Some(found) = self.find_token(&digest) {
+        let find = || self.find_token(&digest).or_else(|| self.find_access(secret, &digest));
+        if let Some(found) = find() {
             return found;
         }
-        // Another process may have made it a moment ago. A node that follows the store would know.
-        match self.node.follower {
-            Some(_) => self.node.check_all_fresh()?,
-            None => self.node.refresh().await?,
+        // Another process may have made it a moment ago. A node that follows the store would know of a
+        // key, but another node signs with a new signing key as soon as it has that itself.
+        if self.node.follower.is_none() || secret.contains('.') {
+            self.node.refresh().await?;
         }
-        self.find_token(&digest).unwrap_or_else(|| Err(invalid()))
+        self.node.check_all_fresh()?;
+        find().unwrap_or_else(|| Err(invalid()))
     }
 
     fn find_token(&self, digest: &TokenDigest) -> Option<Result<Caller>> {
@@ -161,6 +209,18 @@ impl Sayso {
 }
 
 impl Caller {
+    fn opening(self, resource: Option<&str>) -> Result<Self> {
+        let refusal = match (self.key().map(|key| key.info.kind), self.access()) {
+            (Some(TokenKind::ClientSecret), _) => {
+                "a client secret is no bearer token; get one at `oauth/token`"
+            }
+            (Some(TokenKind::OrganizationKey), _) => "an organization key goes in `X-API-Key`",
+            (_, Some(access)) if !access.opens(resource) => "the token is for another audience",
+            _ => return Ok(self),
+        };
+        Err(Error::new(Code::InvalidToken, refusal))
+    }
+
     /// Makes a token for a known agent or user. For admins.
     pub async fn create_token(&self, request: TokenRequest) -> Result<NewToken> {
         let (_, made) = self.change(Mint::new(request, None, self.now())?).await?;
@@ -180,6 +240,20 @@ impl Caller {
     pub async fn revoke_token(&self, id: &str) -> Result<TokenInfo> {
         self.change(Revoke(id.into())).await.map(|(_, info)| info)
     }
+
+    /// Gives an agent a new key or client secret, and in the same commit revokes its others of that
+    /// kind, with the access tokens that came from them. For admins.
+    pub async fn rotate_token(&self, agent_id: &str, kind: TokenKind) -> Result<NewToken> {
+        let request = TokenRequest { kind, ..TokenRequest::new(Subject::Agent(agent_id))? };
+        let new = Some(Mint::new(request, None, self.now())?);
+        let (_, made) = self.change(Replace { agent: agent_id.into(), kind, new }).await?;
+        made.ok_or_else(invalid)
+    }
+
+    /// Revokes all of an agent's keys, or all of its client secrets. For admins.
+    pub async fn revoke_tokens(&self, agent_id: &str, kind: TokenKind) -> Result<()> {
+        self.change(Replace { agent: agent_id.into(), kind, new: None }).await.map(drop)
+    }
 }
 
 struct Mint {
@@ -189,7 +263,7 @@ struct Mint {
 
 impl Mint {
     fn new(
-        TokenRequest { subject, expires_at, scopes }: TokenRequest,
+        TokenRequest { subject, expires_at, scopes, kind }: TokenRequest,
         secret: Option<&str>,
         now: Millis,
     ) -> Result<Self> {
@@ -200,15 +274,34 @@ impl Mint {
         if scopes.len() > limits::LIST_ITEMS {
             return Err(Error::invalid(format!("a token has at most {} scopes", limits::LIST_ITEMS)));
         }
-        let prefix = if holder.kind() == Subject::AGENT { "agk" } else { "usk" };
+        let prefix = match (kind, holder) {
+            (TokenKind::Bearer, Subject::Agent(_)) => "agk",
+            (TokenKind::Bearer, Subject::User(_)) => "usk",
+            (TokenKind::ClientSecret, Subject::Agent(_)) => "acs",
+            (TokenKind::OrganizationKey, Subject::User(_)) => "lmk",
+            _ => {
+                return Err(Error::invalid(
+                    "a client secret is an agent's, and an organization key a user's",
+                ));
+            }
+        };
         let secret = secret.map_or_else(|| random::<32>(prefix), |secret| Ok(secret.into()))?;
         let (id, subject) = (random::<8>("tok")?, ObjectRef::new(holder.kind(), holder.id())?);
-        let info = TokenInfo { id, subject, scopes, created_at: now, expires_at, revoked_at: None };
+        let info = TokenInfo {
+            id,
+            subject,
+            kind,
+            scopes,
+            created_at: now,
+            expires_at,
+            revoked_at: None,
+            exchanged_at: None,
+        };
         Ok(Self { token: NewToken { secret, info }, only_first: false })
     }
 }
 
-fn random<const BYTES: usize>(prefix: &str) -> Result<String> {
+pub(crate) fn random<const BYTES: usize>(prefix: &str) -> Result<String> {
     Ok(format!("{prefix}_{}", hex::encode(random_bytes::<BYTES>()?)))
 }
 
@@ -224,7 +317,11 @@ impl Planner for Mint {
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Self::Output>> {
         let NewToken { secret, info } = &self.token;
-        if state.snapshot.standing(info.holder()) == Err(Denial::UnknownSubject) {
+        let is_known = match info.holder() {
+            Subject::Agent(id) => state.snapshot.agent(id).is_some(),
+            user => state.snapshot.standing(user) != Err(Denial::UnknownSubject),
+        };
+        if !is_known {
             let (subject, key) = (&info.subject, info.subject.kind());
             return Err(Error::new(
                 Code::NotFound,
@@ -253,6 +350,52 @@ impl Planner for Revoke {
         let mut token = StoredToken::clone(found);
         token.info.revoked_at.get_or_insert_with(|| caller.now());
         put(&token, found.info.revoked_at.is_none(), "token.revoked", token.info.clone())
+    }
+}
+
+/// As [`Revoke`], for a caller who has shown the token itself.
+pub(crate) struct RevokeOwn(pub(crate) String);
+
+impl Planner for RevokeOwn {
+    type Output = TokenInfo;
+    const SCOPE: Scope = Scope::Evaluate;
+
+    async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<TokenInfo>> {
+        Revoke(self.0.clone()).plan(caller, state).await
+    }
+}
+
+struct Replace {
+    agent: String,
+    kind: TokenKind,
+    new: Option<Mint>,
+}
+
+impl Planner for Replace {
+    type Output = Option<NewToken>;
+
+    async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Self::Output>> {
+        state
+            .snapshot
+            .agent(&self.agent)
+            .ok_or_else(|| Error::new(Code::NotFound, "no agent has that id"))?;
+        let (target, context) = (("agent", self.agent.clone()), json!({"kind": self.kind}));
+        let mut plan = match &self.new {
+            Some(mint) => mint.plan(caller, state).await?,
+            None => Plan { changes: Vec::new(), output: None, event: "token.revoked", target, context },
+        };
+        let (now, mut revoked) = (caller.now(), Vec::new());
+        for token in state.tokens.values().filter(|token| token.info.holder() == Subject::Agent(&self.agent))
+        {
+            if token.info.kind == self.kind && token.info.is_live(|| now) {
+                let mut token = StoredToken::clone(token);
+                token.info.revoked_at = Some(now);
+                plan.changes.push(Change::Put(FactRow::of_token(&token)?));
+                revoked.push(token.info.id);
+            }
+        }
+        plan.context.as_object_mut().map(|context| context.insert("revoked".into(), json!(revoked)));
+        Ok(plan)
     }
 }
 

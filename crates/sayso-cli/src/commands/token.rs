@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::SignedDuration;
 use sayso::policy::{ObjectRef, Problem, Slug};
-use sayso::{Clock, SCOPES, Sayso, SystemClock, TokenInfo, TokenRequest};
+use sayso::{Clock, SCOPES, Sayso, SystemClock, TokenInfo, TokenKind, TokenRequest};
 use serde_json::json;
 
 use crate::output::{Output, note, table};
@@ -26,6 +26,9 @@ pub(crate) enum Command {
         /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, delegations, authz.check or admin
         #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
         scopes: Vec<String>,
+        /// How it is to be presented
+        #[arg(long, value_enum, default_value_t = Kind::Bearer)]
+        kind: Kind,
         #[command(flatten)]
         place: Place,
         /// With --data or --database-url, which need no token of your own: the organization [default: the first]
@@ -41,14 +44,29 @@ pub(crate) enum Command {
     },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Kind {
+    /// In an Authorization header
+    Bearer,
+    /// An agent's, for OAuth's client credentials grant
+    ClientSecret,
+    /// A user's, for checks and administration through X-API-Key
+    OrganizationKey,
+}
+
 pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
     match command {
-        Command::Create { subject, expires, scopes, place, org } => {
+        Command::Create { subject, expires, scopes, kind, place, org } => {
             let names = scopes.iter().flat_map(|names| names.split_whitespace());
             let request = TokenRequest {
                 subject,
                 expires_at: expires.map(time::from_now),
                 scopes: names.map(str::parse::<Slug>).collect::<Result<_, _>>()?,
+                kind: match kind {
+                    Kind::Bearer => TokenKind::Bearer,
+                    Kind::ClientSecret => TokenKind::ClientSecret,
+                    Kind::OrganizationKey => TokenKind::OrganizationKey,
+                },
             };
             ensure!(
                 scopes.is_empty() || !request.scopes.is_empty(),
@@ -94,5 +112,10 @@ fn row(token: &TokenInfo) -> [String; 5] {
     };
     let scopes = token.scopes.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ");
     let scopes = if scopes.is_empty() { "all".into() } else { scopes };
-    [token.id.clone(), token.subject.to_string(), scopes, time::show(token.created_at), state]
+    let subject = match token.kind {
+        TokenKind::Bearer => token.subject.to_string(),
+        TokenKind::ClientSecret => format!("{} (client secret)", token.subject),
+        TokenKind::OrganizationKey => format!("{} (organization key)", token.subject),
+    };
+    [token.id.clone(), subject, scopes, time::show(token.created_at), state]
 }

@@ -82,11 +82,7 @@ impl Step<'_> {
 
     /// The chain that the action is under, live or not.
     pub(super) fn lineage(&self) -> Result<Chain> {
-        self.action
-            .actor
-            .delegation_id
-            .as_ref()
-            .map_or_else(|| Ok(Chain::default()), |id| self.state.lineage(id))
+        self.state.lineage_of(&self.action.actor)
     }
 
     /// Whether the caller is the action's agent, or another agent in its chain.

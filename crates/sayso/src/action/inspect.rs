@@ -89,7 +89,7 @@ impl Caller {
     /// A page looks at only so many for a `status`, so one that is short or empty may still have a `next`.
     pub async fn actions(&self, options: &ListOptions) -> Result<Listing<ActionState>> {
         let state = self.org.state();
-        self.admit(&state, Scope::Read)?;
+        self.admit_to_all(&state, Scope::Read)?;
         let options = &ListOptions { kind: Some(options.kind.unwrap_or_default()), ..options.clone() };
         let agent = match (self.subject(), options.agent.as_deref()) {
             (_, agent) if self.is_admin(&state) => agent,

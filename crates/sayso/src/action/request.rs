@@ -1,11 +1,14 @@
 //! What an agent asks to do, and the immutable record made of it.
 
+use std::sync::Arc;
+
 use sayso_policy::{Money, Request, Subject, canonical, json};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::Purpose;
+use crate::oauth::DelegatedToken;
 use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
 
@@ -74,6 +77,9 @@ pub struct Actor {
     /// The grant that it acts under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delegation_id: Option<String>,
+    /// The delegated access token that it acts under, in place of a grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegated_token: Option<Arc<DelegatedToken>>,
     /// Part of the binding when it is given. Records are kept apart by organization either way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<String>,
@@ -154,6 +160,11 @@ impl ActionRequest {
     #[must_use]
     pub fn expires_at(self, expires_at: Millis) -> Self {
         Self { expires_at: Some(expires_at), ..self }
+    }
+
+    /// What a token's scope must cover.
+    pub(crate) fn scope_name(&self) -> String {
+        format!("{}.{}", canonical(&self.resource.kind), canonical(&self.action))
     }
 
     fn check(&self, agent: &str) -> Result<()> {

@@ -125,6 +125,7 @@ impl Caller {
             if !T::KINDS(step.action.kind()) {
                 return Err(unknown_action());
             }
+            self.check_reaches(T::SCOPE, &step.action)?;
             step.is_retry = is_retry;
             let outcome = transition.run(&mut step).await;
             if from_memory && !step.changed {
@@ -250,7 +251,9 @@ impl<'a> Step<'a> {
             context: T,
         }
         let Action { action_id, actor, .. } = &self.action;
-        let (user_id, delegation_id) = (actor.user_id.as_deref(), actor.delegation_id.as_deref());
+        let token_id = actor.delegated_token.as_ref().map(|token| token.id.as_str());
+        let (user_id, delegation_id) =
+            (actor.user_id.as_deref(), actor.delegation_id.as_deref().or(token_id));
         let context = WithActor { agent_id: &actor.agent_id, user_id, delegation_id, context };
         let (kind, by) = (self.action.kind(), self.caller.subject());
         match kind {

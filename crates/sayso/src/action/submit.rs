@@ -50,6 +50,7 @@ impl Caller {
         let action = self.new_action(request)?.simulated()?;
         action.stored_form()?;
         let mut step = self.begin(Which::Requested(&action), Scope::Request).await?;
+        self.check_reaches(Scope::Request, &step.action)?;
         // No commit will test the budgets, so they are read.
         step.is_retry = true;
         let would_execute = match (Start { action: &action, executor: "simulation" }).run(&mut step).await {
@@ -74,16 +75,19 @@ impl Caller {
                 self.subject()
             )));
         };
-        let chain = request
-            .delegation_id
-            .as_ref()
-            .map(|id| self.org.state().lineage(id))
-            .transpose()?
-            .unwrap_or_default();
+        let (delegated_token, delegation_id) =
+            (self.delegated_token().cloned(), request.delegation_id.clone());
+        if delegated_token.is_some() && delegation_id.is_some() {
+            let message = "a delegated token acts on its subject's authority, and takes no `delegationId`";
+            return Err(Error::new(Code::DelegationMismatch, message));
+        }
+        let actor = Actor { agent_id: agent.into(), delegation_id, delegated_token, ..Actor::default() };
+        let chain = self.org.current.load().lineage_of(&actor)?;
         let ends = chain.0.iter().map(|grant| grant.bounds.expires_at).chain(request.expires_at).min();
         let user_id = chain.last().and_then(|grant| grant.user_id.clone());
-        let actor = Actor { agent_id: agent.into(), user_id, ..Actor::default() };
-        Action::new(actor, ActionRequest { expires_at: ends, ..request }, self.now())
+        let request = ActionRequest { expires_at: ends, ..request };
+        let action = Action::new(Actor { user_id, ..actor }, request, self.now())?;
+        self.check_reaches(Scope::Request, &action).map(|()| action)
     }
 }
 

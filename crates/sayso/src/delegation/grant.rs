@@ -176,6 +176,10 @@ impl Bounds {
             ("resource.id", self.resource_ids.as_ref().is_none_or(|ids| ids.contains(&request.resource.id))),
         ];
         first_failure(within, Code::OutsideDelegation, "is outside the grant")?;
+        self.check_spend(request)
+    }
+
+    pub(super) fn check_spend(&self, request: &ActionRequest) -> Result<()> {
         match (&request.spend, &self.spend_limit) {
             (Some(spend), Some(limit)) if !spend.fits_in(limit) => Err(Error::new(
                 Code::SpendExceeded,

@@ -12,7 +12,7 @@ use sayso_policy::{Money, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub(crate) use self::chain::Chain;
+pub(crate) use self::chain::{Chain, ON_BEHALF};
 pub use self::grant::{Bounds, Grant, GrantRequest};
 use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};

@@ -2,7 +2,7 @@
 
 use super::sign::OWN_KEY;
 use super::standing::{Use, UseKind};
-use super::{Claims, Envelope, Issuers, KeyRing, Signer, Verifier};
+use super::{Claims, Envelope, Issuers, KeyRing, Verifier};
 use crate::caller::Scope;
 use crate::{Caller, Result};
 
@@ -34,8 +34,8 @@ impl Caller {
         if !key_id.starts_with(OWN_KEY) {
             return Ok(None);
         }
-        let (own, mut ring) = (self.own_signer().await?, KeyRing::new());
-        ring.trust(own.verifying_key(), Issuers::Any)?;
-        Ok((own.key_id() == key_id).then_some(ring))
+        let mut ring = KeyRing::new();
+        let own = self.keys_of_handoffs().await?.into_iter().find(|key| key.id() == key_id);
+        own.map(|own| ring.trust(own, Issuers::Any).map(|()| ring)).transpose()
     }
 }

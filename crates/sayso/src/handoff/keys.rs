@@ -86,10 +86,6 @@ impl SigningKey {
         };
         VerifyingKey { id: self.id.clone(), public }
     }
-
-    pub(super) fn named(self, id: String) -> Self {
-        Self { id, ..self }
-    }
 }
 
 #[async_trait]

@@ -17,3 +17,4 @@ pub use self::envelope::{Algorithm, Envelope, Signed, Signer, Verifier};
 pub use self::keys::{SigningKey, VerifyingKey};
 pub use self::ring::{Issuers, KeyRing};
 pub use self::sign::HandoffRequest;
+pub(crate) use self::sign::own_key_id;

@@ -8,6 +8,8 @@ use uuid::Uuid;
 use super::standing::{Use, UseKind};
 use super::{Claims, Envelope, Signer, SigningKey, VERSION, VerifyingKey};
 use crate::caller::{Scope, forbidden};
+use crate::key::{KeyUse, Seed, StoredKey};
+use crate::store::StoreError;
 use crate::{Caller, Code, Error, Millis, Money, Result, digest};
 
 /// How the id of an organization's own key starts.
@@ -116,11 +118,29 @@ impl Caller {
         Ok(claims)
     }
 
-    /// Its id is made of its public half, so no two organizations' keys share one.
-    pub(super) async fn own_signer(&self) -> Result<SigningKey> {
-        let key = SigningKey::ed25519(OWN_KEY, &self.own_key().await?)?;
-        let public = key.verifying_key().to_jwk().unwrap_or(Value::Null);
-        let fingerprint: String = digest::of(&json!(public.get("x")))?.chars().take(32).collect();
-        Ok(key.named(format!("{OWN_KEY}{fingerprint}")))
+    async fn own_signer(&self) -> Result<SigningKey> {
+        signer(&self.signing_key(KeyUse::Handoffs).await?)
     }
+
+    /// The public halves of the organization's own keys: the one that signs, then those that it replaced.
+    pub async fn handoff_keys(&self) -> Result<Vec<VerifyingKey>> {
+        self.require_standing()?;
+        self.keys_of_handoffs().await
+    }
+
+    pub(super) async fn keys_of_handoffs(&self) -> Result<Vec<VerifyingKey>> {
+        self.keys_for(KeyUse::Handoffs).await?.iter().map(|key| Ok(signer(key)?.verifying_key())).collect()
+    }
+}
+
+fn signer(key: &StoredKey) -> Result<SigningKey> {
+    let seed = Seed::try_from(&*key.secret).map_err(StoreError::failed)?;
+    SigningKey::ed25519(&key.info.id, &seed)
+}
+
+/// It is made of the key's public half, so no two organizations' keys share one.
+pub(crate) fn own_key_id(seed: &Seed) -> Result<String> {
+    let public = SigningKey::ed25519(OWN_KEY, seed)?.verifying_key().to_jwk().unwrap_or(Value::Null);
+    let fingerprint: String = digest::of(&json!(public.get("x")))?.chars().take(32).collect();
+    Ok(format!("{OWN_KEY}{fingerprint}"))
 }

@@ -29,7 +29,8 @@ pub(super) enum UseKind {
 impl Use<'_> {
     pub(super) fn check(&self, caller: &Caller, state: &State) -> Result<()> {
         let (claims, now) = (self.claims, caller.now());
-        caller.admit(state, if self.kind == UseKind::Sign { Scope::Request } else { Scope::Execute })?;
+        caller
+            .admit_to_all(state, if self.kind == UseKind::Sign { Scope::Request } else { Scope::Execute })?;
         claims.check_live(now)?;
         let [issuer, subject] =
             [&claims.issuer_agent_id, &claims.subject_agent_id].map(|id| Subject::Agent(id));

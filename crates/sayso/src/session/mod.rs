@@ -66,8 +66,11 @@ fn ended() -> Error {
 
 impl Session {
     pub(crate) fn check(&self, state: &State, now: Millis) -> Result<()> {
-        let maker_lives =
-            |Maker(digest)| state.tokens.get(&digest).is_some_and(|token| token.info.is_live(|| now));
+        // A key that has been through an exchange may be in an agent's hands.
+        let maker_lives = |Maker(digest)| {
+            let maker = state.tokens.get(&digest).map(|token| &token.info);
+            maker.is_some_and(|maker| maker.is_live(|| now) && maker.exchanged_at.is_none())
+        };
         let live = state.sessions.contains_key(&self.digest)
             && self.expires_at > now
             && self.token.is_none_or(maker_lives)
@@ -208,7 +211,7 @@ impl Planner for MakeLink {
         let Subject::User(own) = caller.subject() else {
             return Err(forbidden("the console is for people, and an agent's token does not open it"));
         };
-        let token = caller.stored_token();
+        let token = caller.stored_token().filter(|token| token.info.exchanged_at.is_none());
         if caller.has_token() && token.is_none() {
             return Err(forbidden("a link to the console takes a user's key, from `sayso token create`"));
         }

@@ -12,6 +12,7 @@ use tokio::sync::RwLock;
 pub(crate) use self::freshness::{Freshness, Moment};
 use self::rows::Stored;
 use crate::key::Seed;
+use crate::oauth::Credentials;
 use crate::session::Sessions;
 use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
 use crate::tally::Uncounted;
@@ -46,6 +47,7 @@ pub(crate) struct State {
     pub(crate) grants: Grants,
     pub(crate) sessions: Sessions,
     pub(crate) key: Option<Seed>,
+    pub(crate) credentials: Credentials,
     /// Until when it may be answered from, on a store that other nodes write to.
     pub(crate) freshness: Freshness,
 }
@@ -65,10 +67,10 @@ impl State {
         let org = organization.number;
         loop {
             let (start, _) = store.changes(org, Revision::MAX).await?;
-            let (editor, (tokens, versions, grants, key)) =
+            let (editor, (tokens, versions, grants, key, credentials)) =
                 (Snapshot::new(organization.clone()).edit(), Default::default());
             let (mut draft, mut scan) = (
-                Draft { editor, tokens, versions, grants, sessions: Sessions::new(), key },
+                Draft { editor, tokens, versions, grants, sessions: Sessions::new(), key, credentials },
                 Scan::new(store, org),
             );
             while let Some(rows) = scan.next().await? {
@@ -109,6 +111,7 @@ impl State {
             grants: self.grants.clone(),
             sessions: self.sessions.clone(),
             key: self.key,
+            credentials: self.credentials.clone(),
         }
     }
 }
@@ -139,13 +142,19 @@ struct Draft {
     grants: Grants,
     sessions: Sessions,
     key: Option<Seed>,
+    credentials: Credentials,
 }
 
 impl Draft {
     fn put(&mut self, row: &FactRow) -> Result<(), StoreError> {
         match row.read()? {
             Stored::Fact(fact) => self.editor.put(fact).map_err(|problem| row.damaged(problem))?,
-            Stored::Token(token) => _ = self.tokens.insert(token.digest, Arc::new(token)),
+            Stored::Token(token) => {
+                self.credentials.dead_keys.extend(token.info.revoked_at.map(|_| token.info.id.clone()));
+                self.tokens.insert(token.digest, Arc::new(token));
+            }
+            Stored::SigningKey(key) => _ = self.credentials.keys.insert(key.info.id.clone(), key),
+            Stored::Revocation(one) => _ = self.credentials.revocations.insert(one.name.clone(), one),
             Stored::Versions(versions) => self.versions = versions,
             Stored::Grant(grant) => _ = self.grants.insert(grant.delegation_id.clone(), grant),
             Stored::Session(session) => _ = self.sessions.insert(session.digest, session),
@@ -167,6 +176,8 @@ impl Draft {
                     Stored::Session(session) => _ = self.sessions.remove(&session.digest),
                     Stored::Claimed => {}
                     Stored::Key(_) => self.key = None,
+                    Stored::SigningKey(key) => _ = self.credentials.keys.remove(&key.info.id),
+                    Stored::Revocation(one) => _ = self.credentials.revocations.remove(&one.name),
                 },
             }
         }
@@ -184,7 +195,7 @@ impl Draft {
     }
 
     fn finish(self, head: Head) -> State {
-        let Self { editor, tokens, versions, grants, sessions, key } = self;
+        let Self { editor, tokens, versions, grants, sessions, key, credentials } = self;
         State {
             head,
             snapshot: editor.finish(),
@@ -193,6 +204,7 @@ impl Draft {
             grants,
             sessions,
             key,
+            credentials,
             freshness: Freshness::default(),
         }
     }

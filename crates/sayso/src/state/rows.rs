@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Grant;
-use crate::key::Seed;
+use crate::key::{Seed, StoredKey};
+use crate::oauth::Revocation;
 use crate::session::Session;
 use crate::store::{FactRow, StoreError};
 use crate::token::StoredToken;
@@ -26,6 +27,8 @@ pub(crate) enum Stored {
     Session(Arc<Session>),
     /// Read from the store when it is needed, and not kept in memory.
     Claimed,
+    SigningKey(StoredKey),
+    Revocation(Revocation),
 }
 
 impl FactRow {
@@ -75,6 +78,14 @@ impl FactRow {
         Self { key: "key".into(), body: hex::encode(key), from_file: false }
     }
 
+    pub(crate) fn of_signing_key(key: &StoredKey) -> Result<Self, StoreError> {
+        Ok(Self { key: format!("signing {}", key.info.id), body: encode(key)?, from_file: false })
+    }
+
+    pub(crate) fn of_revocation(revocation: &Revocation) -> Result<Self, StoreError> {
+        Ok(Self { key: format!("revoked {}", revocation.name), body: encode(revocation)?, from_file: false })
+    }
+
     pub(crate) fn read(&self) -> Result<Stored, StoreError> {
         let (kind, name) = self.key.split_once(' ').unwrap_or((&self.key, ""));
         Ok(Stored::Fact(match kind {
@@ -106,6 +117,8 @@ impl FactRow {
             }
             "settings" => Fact::Settings(self.decode()?),
             ORIGIN => Fact::Origin(self.decode()?),
+            "signing" => return self.decode().map(Stored::SigningKey),
+            "revoked" => return self.decode().map(Stored::Revocation),
             "token" => return self.decode().map(Stored::Token),
             VERSIONS => return self.decode().map(Stored::Versions),
             // Skipping it might skip a deny.

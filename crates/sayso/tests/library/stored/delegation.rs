@@ -194,7 +194,7 @@ async fn the_whole_chain_is_checked_at_the_request_the_lease_and_the_consume() {
         ("kill", Code::AgentDisabled),
         ("user", Code::Denied),
         ("suspend", Code::Denied),
-        ("remove", Code::Denied),
+        ("remove", Code::DelegationInactive),
         ("deny", Code::Denied),
     ] {
         let world = World::shop("").await;

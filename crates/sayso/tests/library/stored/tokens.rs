@@ -70,8 +70,10 @@ async fn a_token_needs_a_subject_that_is_known() {
         ("user:bot", Code::NotFound),
         ("group:legal", Code::InvalidRequest),
     ] {
-        let request =
-            TokenRequest { subject: subject.parse().unwrap(), expires_at: None, scopes: Vec::new() };
+        let request = TokenRequest {
+            subject: subject.parse().unwrap(),
+            ..TokenRequest::new(Subject::User("admin")).unwrap()
+        };
         assert_eq!(code(world.admin().create_token(request).await), expected);
     }
     let bot = world.bearer("agent:bot", &[]).await;

@@ -168,7 +168,12 @@ impl World {
 
     pub(super) async fn token(&self, subject: &str, scopes: &[&str]) -> NewToken {
         let scopes = scopes.iter().map(|scope| scope.parse().unwrap()).collect();
-        let request = TokenRequest { subject: subject.parse().unwrap(), expires_at: None, scopes };
+        let request = TokenRequest {
+            subject: subject.parse().unwrap(),
+            expires_at: None,
+            scopes,
+            kind: Default::default(),
+        };
         self.admin().create_token(request).await.unwrap()
     }
 

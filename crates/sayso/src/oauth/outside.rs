@@ -1,0 +1,217 @@
+//! Verifying the JWTs of another issuer: a cluster, a cloud, a CI service or a sign-in provider.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyAlgorithm, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
+use reqwest::redirect;
+use sayso_policy::json;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::Mutex;
+use url::{Host, Url};
+
+use super::jws::signature_only;
+use crate::{BoxError, Code, Error, Millis, Result, limits};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const REPLY_BYTES: usize = 256 << 10;
+/// Keys are fetched again at this age, so one that the issuer withdraws is not trusted for long.
+const FRESH: Millis = 5 * 60_000;
+/// While the issuer cannot be reached, its keys are used up to this age.
+const USABLE: Millis = 60 * 60_000;
+/// The least time between two fetches, whatever tokens are presented.
+const PAUSE: Millis = 10_000;
+/// How far the issuer's clock may be ahead.
+const SKEW: Millis = 60_000;
+
+/// An issuer whose keys are given, or fetched and cached. Keep one for as long as it is trusted.
+///
+/// It fetches only over `https` or from this machine, follows no redirect, and never takes a URL or a
+/// key from a token. The times that it is given drive its cache.
+pub struct OutsideIssuer {
+    issuer: String,
+    source: Source,
+    known: ArcSwapOption<Known>,
+    /// When a fetch last began. Held during one.
+    tried_at: Mutex<Option<Millis>>,
+}
+
+enum Source {
+    Given,
+    Discovery(Url),
+    KeySet(Url),
+}
+
+#[derive(Default)]
+struct Known {
+    metadata: json::Object,
+    keys: Vec<Jwk>,
+    fetched_at: Millis,
+}
+
+impl OutsideIssuer {
+    /// Finds its keys through `/.well-known/openid-configuration`, when they are first needed.
+    pub fn discovered(issuer: &str) -> Result<Self> {
+        let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        Ok(Self::new(issuer, Source::Discovery(fetchable(&url, true)?)))
+    }
+
+    /// Fetches its keys from this URL.
+    pub fn with_jwks_uri(issuer: &str, jwks_uri: &str) -> Result<Self> {
+        Ok(Self::new(issuer, Source::KeySet(fetchable(jwks_uri, true)?)))
+    }
+
+    /// Has just these JWKs, and fetches nothing.
+    pub fn with_keys(issuer: &str, keys: &[Value]) -> Self {
+        let known = Known { keys: signing_keys(keys), ..Known::default() };
+        Self { known: ArcSwapOption::from_pointee(known), ..Self::new(issuer, Source::Given) }
+    }
+
+    fn new(issuer: &str, source: Source) -> Self {
+        Self { issuer: issuer.into(), source, known: ArcSwapOption::empty(), tried_at: Mutex::default() }
+    }
+
+    /// Its discovery document, which is empty unless it is [`OutsideIssuer::discovered`].
+    pub async fn metadata(&self, now: Millis) -> Result<json::Object> {
+        Ok(self.known(now, |_| true).await?.metadata.clone())
+    }
+
+    /// The claims of a JWT that it signed for this audience, and that is valid now.
+    ///
+    /// Fails with [`Code::InvalidToken`], or [`Code::Unavailable`] if its keys cannot be had.
+    pub async fn verify(&self, token: &str, audience: &str, now: Millis) -> Result<json::Object> {
+        let refused = |why: &str| Error::new(Code::InvalidToken, format!("the JWT {why}"));
+        let header =
+            Some(token).filter(|token| token.len() <= limits::TOKEN_BYTES).map(jsonwebtoken::decode_header);
+        let header =
+            header.and_then(Result::ok).filter(|header| header.alg.family() != AlgorithmFamily::Hmac);
+        let header = header.ok_or_else(|| refused("is malformed, or is not signed with a public key"))?;
+        let open = |known: &Known| {
+            known.keys.iter().filter(|key| may_have_signed(key, &header)).find_map(|key| {
+                let (key, validation) = (DecodingKey::from_jwk(key).ok()?, signature_only(header.alg));
+                jsonwebtoken::decode::<json::Object>(token, &key, &validation).ok()
+            })
+        };
+        // A token that no known key signed may be the first after a rotation.
+        let known = self.known(now, |known| open(known).is_some()).await?;
+        let claims = open(&known).ok_or_else(|| refused("is signed by none of its issuer's keys"))?.claims;
+
+        let time =
+            |name| claims.get(name).map(|time| time.as_f64().map(|seconds| (seconds * 1000.0) as Millis));
+        let is_for_us = match claims.get("aud") {
+            Some(Value::Array(all)) => all.iter().any(|one| one == audience),
+            one => one.is_some_and(|one| one == audience),
+        };
+        if claims.get("iss").is_none_or(|iss| *iss != *self.issuer) {
+            Err(refused("names another issuer"))
+        } else if !is_for_us {
+            Err(refused(&format!("is not for the audience `{audience}`")))
+        } else if time("exp").flatten().is_none_or(|expiry| expiry <= now) {
+            Err(refused("has expired, or has no `exp`"))
+        } else if time("nbf").is_some_and(|start| start.is_none_or(|start| start > now.saturating_add(SKEW)))
+        {
+            Err(refused("is not valid yet"))
+        } else {
+            Ok(claims)
+        }
+    }
+
+    async fn known(&self, now: Millis, suffices: impl Fn(&Known) -> bool) -> Result<Arc<Known>> {
+        let within = |age: Millis, then: Millis| now.abs_diff(then) < age.unsigned_abs();
+        let cached = |age| self.known.load_full().filter(|known| within(age, known.fetched_at));
+        let (Source::Discovery(url) | Source::KeySet(url)) = &self.source else {
+            return Ok(self.known.load_full().unwrap_or_default());
+        };
+        if let Some(known) = cached(FRESH).filter(|known| suffices(known)) {
+            return Ok(known);
+        }
+        let mut tried_at = self.tried_at.lock().await;
+        if tried_at.is_none_or(|then| !within(PAUSE, then)) {
+            *tried_at = Some(now);
+            match self.fetch(url, now).await {
+                Ok(known) => self.known.store(Some(Arc::new(known))),
+                Err(error) => {
+                    tracing::warn!(
+                        issuer = self.issuer,
+                        error = &*error,
+                        "an issuer's keys could not be fetched"
+                    );
+                }
+            }
+        }
+        let missing =
+            || format!("the keys of `{}` could not be fetched; the server's log says why", self.issuer);
+        cached(USABLE).ok_or_else(|| Error::new(Code::Unavailable, missing()))
+    }
+
+    async fn fetch(&self, url: &Url, fetched_at: Millis) -> Result<Known, BoxError> {
+        let (mut metadata, mut set) = (json::Object::new(), get(url).await?);
+        if matches!(self.source, Source::Discovery(_)) {
+            metadata = set;
+            if metadata.get("issuer").is_none_or(|named| *named != *self.issuer) {
+                return Err("its discovery document names another issuer".into());
+            }
+            let named = metadata.get("jwks_uri").and_then(Value::as_str);
+            // An issuer elsewhere must not turn the server on its own machine.
+            set =
+                get(&fetchable(named.ok_or("its discovery document has no `jwks_uri`")?, is_loopback(url))?)
+                    .await?;
+        }
+        let keys = set.get("keys").and_then(Value::as_array).ok_or("its key set has no `keys`")?;
+        Ok(Known { metadata, keys: signing_keys(keys), fetched_at })
+    }
+}
+
+/// Keys of other kinds or for other uses are passed over, as RFC 7517 asks.
+fn signing_keys(keys: &[Value]) -> Vec<Jwk> {
+    let is_usable = |key: &Jwk| {
+        !matches!(key.algorithm, AlgorithmParameters::OctetKey(_) | AlgorithmParameters::Other(_))
+            && key.common.public_key_use.as_ref().is_none_or(|used| *used == PublicKeyUse::Signature)
+    };
+    keys.iter().filter_map(|key| Jwk::deserialize(key).ok()).filter(is_usable).collect()
+}
+
+fn may_have_signed(key: &Jwk, header: &Header) -> bool {
+    key.common.key_id.as_ref().zip(header.kid.as_ref()).is_none_or(|(own, named)| own == named)
+        && key.common.key_algorithm.is_none_or(|own| own == KeyAlgorithm::from(header.alg))
+}
+
+fn fetchable(text: &str, may_be_local: bool) -> Result<Url> {
+    let is_safe = |url: &Url| match is_loopback(url) {
+        true => may_be_local && matches!(url.scheme(), "http" | "https"),
+        false => url.scheme() == "https",
+    };
+    let url = Url::parse(text).ok().filter(is_safe);
+    url.ok_or_else(|| {
+        Error::invalid(format!("`{text}` must be an `https` URL, unless the issuer is on this machine"))
+    })
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}
+
+async fn get(url: &Url) -> Result<json::Object, BoxError> {
+    let http = reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+    let http = if is_loopback(url) { http.no_proxy() } else { http };
+    let mut response = http.build()?.get(url.clone()).send().await?;
+    if !response.status().is_success() {
+        return Err(format!("`{url}` answered {}", response.status()).into());
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > REPLY_BYTES {
+            return Err(format!("`{url}` sent over {REPLY_BYTES} bytes").into());
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body))?)
+}
