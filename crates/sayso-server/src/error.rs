@@ -130,6 +130,12 @@ impl From<sayso::Error> for Failure {
             }
             Code::UnsupportedAlgorithm | Code::UnsupportedVersion => StatusCode::BAD_REQUEST,
             Code::BadSignature | Code::HandoffExpired | Code::HandoffNotYetValid => StatusCode::FORBIDDEN,
+            Code::InvalidAuthorizationDetails | Code::TaskNotActive | Code::RequestNotPending => {
+                StatusCode::BAD_REQUEST
+            }
+            Code::RequestNotApproved | Code::TokenAlreadyIssued | Code::DeniedByPolicy => {
+                StatusCode::FORBIDDEN
+            }
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,
         };

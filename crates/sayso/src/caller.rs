@@ -58,6 +58,8 @@ pub(crate) enum Scope {
     Request,
     Execute,
     Approve,
+    /// Deciding JIT requests.
+    Review,
     Delegate,
     Read,
     Admin,
@@ -210,7 +212,7 @@ impl Caller {
         let standing = state.snapshot.standing(subject);
         match &self.identity {
             Identity::OrganizationKey(_)
-                if matches!(scope, Scope::Request | Scope::Execute | Scope::Approve) =>
+                if matches!(scope, Scope::Request | Scope::Execute | Scope::Approve | Scope::Review) =>
             {
                 return Err(Error::new(
                     Code::InvalidToken,

@@ -125,6 +125,18 @@ pub enum Code {
     AlreadyCompleted,
     /// What would run is not what was requested and approved.
     BindingMismatch,
+    /// The RFC 9396 details are malformed, or name no definite type and actions.
+    InvalidAuthorizationDetails,
+    /// The task has ended, has expired or is suspended.
+    TaskNotActive,
+    /// The request no longer waits for a verdict.
+    RequestNotPending,
+    /// The request is pending, denied or expired.
+    RequestNotApproved,
+    /// The request's one token has been issued.
+    TokenAlreadyIssued,
+    /// A policy denies a request that had been approved.
+    DeniedByPolicy,
     /// The store or the policy failed. The caller may try again.
     Unavailable,
 }

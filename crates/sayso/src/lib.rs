@@ -75,10 +75,10 @@ pub use sayso_policy as policy;
 
 pub use crate::action::{
     AccessPurpose, Action, ActionRequest, ActionState, Actor, Allowance, Approval, Brief, Consume, Decision,
-    DecisionKind, DecisionMetadata, Delivery, Executed, Flip, Headroom, JitPurpose, Kind, Lease, Level,
-    ListOptions, Listing, Money, Notice, Prerequisite, Purpose, PushPurpose, Receipt, ReceiptStatus,
-    Rejection, Replay, Report, Resource, Risk, Simulation, Started, Status, TaskPurpose, Terms, Vote,
-    Waiting,
+    DecisionKind, DecisionMetadata, Delivery, Executed, Flip, Headroom, JitPurpose, JitRequest, JitState,
+    JitStatus, Kind, Lease, Level, ListOptions, Listing, Money, Notice, PdpDecision, Prerequisite, Purpose,
+    PushPurpose, PushState, PushStatus, Receipt, ReceiptStatus, Rejection, Replay, Report, Resource, Review,
+    Risk, Simulation, Started, Status, Task, TaskPurpose, TaskRequest, TaskStatus, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
 pub use crate::audit::{

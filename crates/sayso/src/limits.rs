@@ -25,6 +25,22 @@ pub const ACTION_BYTES: usize = 4 << 20;
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
 pub const TEXT_BYTES: usize = 4096;
+/// How long a JIT task lives.
+pub const TASK: Duration = MINUTE.saturating_mul(60);
+/// Tasks above one task.
+pub const TASK_DEPTH: usize = 8;
+/// Tasks of one agent that are neither ended nor expired.
+pub const OPEN_TASKS: i64 = 10_000;
+/// Requests in one task.
+pub const REQUESTS_PER_TASK: i64 = 1000;
+/// Seconds that a JIT token lasts unless its request says otherwise.
+pub const JIT_TTL: u32 = 600;
+/// Seconds that a JIT token may last.
+pub const LONGEST_JIT_TTL: u32 = 900;
+/// Bytes in a JIT request's `authorization_details`, which its token carries.
+pub const DETAILS_BYTES: usize = 8 << 10;
+/// Actions in them, and locations.
+pub const DETAILS_ITEMS: usize = 20;
 /// Characters in a push approval's `task_id`.
 pub const PUSH_TASK_CHARACTERS: usize = 128;
 /// Characters in a push approval's `reason`.

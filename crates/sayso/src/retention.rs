@@ -78,12 +78,13 @@ impl Sayso {
         self.node.store.purge(self.org.number, Purge::Expired(ago(CLOCK_SKEW))).await?;
         self.node.store.purge(self.org.number, Purge::Counts(ago(actions))).await?;
         caller.expire_credentials(ago(CLOCK_SKEW)).await?;
-        Ok(Purged {
+        let purged = Purged {
             grants: caller.expire_grants(ago(actions)).await?,
             inputs: caller.expire_inputs(&mut scanned.inputs, ago(inputs.min(actions))).await?,
             actions: caller.expire_actions(&mut scanned.actions, ago(actions)).await?,
             audit_entries: caller.prune_audit(ago(audit)).await?,
-        })
+        };
+        caller.close_lapsed(ago(CLOCK_SKEW)).await.map(|()| purged)
     }
 }
 

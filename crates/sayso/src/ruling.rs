@@ -181,24 +181,41 @@ pub struct Rules;
 impl Rules {
     /// The rules' answer, for a policy that builds on it.
     pub fn rule(question: &Question<'_>) -> Ruling {
-        match question.as_request(|request| question.snapshot.decide_delegated(request, question.chain)) {
-            Decision::Allow(_) => Ruling::allow(),
-            Decision::Ask(_, asks) => Ruling {
-                rules: asks.iter().map(describe).collect(),
-                ..Ruling::ask_all(asks.iter().map(requirement))
-            },
-            Decision::Deny(Denial::Policy(deny)) => Ruling {
+        Ruling::of(question.as_request(|request| question.snapshot.decide_delegated(request, question.chain)))
+    }
+}
+
+impl Ruling {
+    pub(crate) fn of(decision: Decision<'_>) -> Self {
+        match decision {
+            Decision::Allow(_) => Self::allow(),
+            Decision::Ask(_, asks) => Self::of_approvals(&asks, None),
+            Decision::Deny(denial) => Self::of_denial(denial),
+        }
+    }
+
+    /// Asks those whom each policy names, and for `more` beside.
+    pub(crate) fn of_approvals(asks: &[Applied<'_>], more: Option<Requirement>) -> Self {
+        Self {
+            rules: asks.iter().map(describe).collect(),
+            ..Self::ask_all(asks.iter().map(requirement).chain(more))
+        }
+    }
+
+    pub(crate) fn of_denial(denial: Denial<'_>) -> Self {
+        match denial {
+            Denial::Policy(deny) => Self {
                 rules: vec![describe(&deny)],
-                ..Ruling::refusal(POLICY_DENIED, deny.policy.message.as_deref())
+                ..Self::refusal(POLICY_DENIED, deny.policy.message.as_deref())
             },
-            Decision::Deny(Denial::Suspended | Denial::Killed) => Ruling::suspended(),
-            Decision::Deny(Denial::UnknownSubject) => Ruling::refusal(
+            Denial::Suspended | Denial::Killed => Self::suspended(),
+            Denial::UnknownSubject => Self::refusal(
                 DEFAULT_DENY,
                 Some("the agent, or someone whose authority it uses, is not registered"),
             ),
-            Decision::Deny(Denial::NotGranted(doubt)) => Ruling {
+            Denial::NotGranted(doubt) => Self {
                 rules: doubt.iter().map(ToString::to_string).collect(),
-                ..Ruling::refusal(DEFAULT_DENY, Some(NOT_GRANTED))
+                ..Self::refusal(DEFAULT_DENY, Some(NOT_GRANTED))
             },
         }
     }

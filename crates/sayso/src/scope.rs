@@ -12,11 +12,12 @@ use crate::state::State;
 use crate::{Action, Caller, Result};
 
 /// The classes of operations that a token can be narrowed to.
-pub const SCOPES: [&str; 7] = [
+pub const SCOPES: [&str; 8] = [
     "actions.request",
     "actions.execute",
     "actions.approve",
     "actions.read",
+    "jit.approve",
     "delegations",
     "authz.check",
     "admin",
@@ -43,6 +44,7 @@ impl Scope {
             Self::Request => &["actions.request"],
             Self::Execute => &["actions.execute"],
             Self::Approve => &["actions.approve"],
+            Self::Review => &["jit.approve", "actions.approve"],
             Self::Delegate => &["delegations"],
             Self::Read => &["actions.read", "actions.request", "actions.execute", "actions.approve"],
             Self::Admin => &[ADMIN],

@@ -4,7 +4,9 @@
 //! and returns an [`Answer`].
 
 mod extract;
+mod jit;
 mod page;
+mod push;
 mod refusal;
 
 pub(crate) use self::extract::{Body, Member, Options, Params};
@@ -12,7 +14,10 @@ pub(crate) use self::page::{Paging, time};
 pub(crate) use self::refusal::{Answer, Refusal, created, ok};
 use crate::table::Table;
 
-pub(crate) fn routes(_table: &mut Table) {}
+pub(crate) fn routes(table: &mut Table) {
+    jit::routes(table);
+    push::routes(table);
+}
 
 /// Whether errors on this path have the shape of a [`Refusal`].
 pub(crate) fn serves(path: &str) -> bool {

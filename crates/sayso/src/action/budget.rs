@@ -79,7 +79,7 @@ impl Step<'_> {
         format!("{}@{}", self.action.action_id, self.action.created_at)
     }
 
-    async fn usage(&self, keys: Vec<String>) -> Result<Vec<Usage>> {
+    pub(super) async fn usage(&self, keys: Vec<String>) -> Result<Vec<Usage>> {
         let caller = self.caller;
         Ok(caller.node.store.usage(caller.org.number, keys, &self.ledger_entry(), self.now).await?)
     }

@@ -4,7 +4,7 @@ use sayso_policy::{Denial, Subject};
 use serde::Serialize;
 
 use super::step::Step;
-use super::{Decision, DecisionKind, DecisionMetadata, Prerequisite, Purpose, Status, Vote};
+use super::{Decision, DecisionKind, DecisionMetadata, Kind, Prerequisite, Purpose, Status, Vote};
 use crate::clock::after;
 use crate::delegation::Chain;
 use crate::evaluate::{APPROVAL_REQUIRED, DEFAULT_DENY, EvaluationId};
@@ -13,6 +13,8 @@ use crate::{Code, Error, Millis, Question, Requirement, Result, Ruling};
 
 /// The permission of those who approve when a policy names no approvers.
 const APPROVE: &str = "actions.approve";
+/// Its holders may then approve JIT requests too.
+const REVIEW: &str = "jit.approve";
 
 impl Step<'_> {
     /// The policy's present ruling. It is not asked about an action that can no longer run.
@@ -34,7 +36,8 @@ impl Step<'_> {
         }
         Ok(match purpose {
             Purpose::Push(_) => self.push_ruling(),
-            Purpose::Jit(_) | Purpose::AccessRequest(_) | Purpose::Task(_) => Ruling::deny(DEFAULT_DENY),
+            Purpose::Jit(jit) => self.jit_ruling(jit).await?,
+            Purpose::AccessRequest(_) | Purpose::Task(_) => Ruling::deny(DEFAULT_DENY),
         })
     }
 
@@ -100,8 +103,9 @@ impl Step<'_> {
             return self.action.actor.user_id.as_deref() == Some(user)
                 && snapshot.standing(Subject::User(user)).is_ok();
         }
+        let holds = |permission| snapshot.has_permission(Subject::User(user), permission, self.now);
         let named = match requirement.approvers.as_slice() {
-            [] => snapshot.has_permission(Subject::User(user), APPROVE, self.now),
+            [] => holds(APPROVE) || self.action.kind() == Kind::Jit && holds(REVIEW),
             sets => sets.iter().any(|set| snapshot.includes_user(set, user, self.now)),
         };
         named || snapshot.is_admin(user) && snapshot.standing(Subject::User(user)).is_ok()

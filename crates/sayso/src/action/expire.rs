@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::Status;
 use super::step::Step;
 use crate::state::rows::encode;
 use crate::store::{ActionQuery, Purge};
@@ -10,6 +11,7 @@ use crate::{Caller, Millis, Result};
 
 /// Actions read from the store at a time. Each may be megabytes.
 const AT_ONCE: usize = 64;
+const CLOSED_AT_ONCE: usize = 1000;
 
 impl Caller {
     /// Drops the inputs of the actions past the sequence `after` that were over by `cutoff`, and moves
@@ -24,6 +26,18 @@ impl Caller {
             Ok(Some((step.action.action_id, text)))
         };
         self.purge_over(after, cutoff, stripped, Purge::Inputs).await
+    }
+
+    /// Marks as over the records that had run out by `cutoff`, so that kills and inventories stop reading them.
+    pub(crate) async fn close_lapsed(&self, cutoff: Millis) -> Result<()> {
+        let lapsed = |mut step: Step<'_>| {
+            step.now = cutoff;
+            Ok((step.status() == Status::Expired).then_some(step.action.action_id))
+        };
+        for ids in self.open_records(None, lapsed).await?.chunks(CLOSED_AT_ONCE) {
+            self.node.store.purge(self.org.number, Purge::Lapsed(ids.into())).await?;
+        }
+        Ok(())
     }
 
     /// Deletes the actions that were over by `cutoff`. Gives how many.

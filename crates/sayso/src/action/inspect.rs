@@ -131,13 +131,17 @@ impl Caller {
     /// What waits for the caller's vote, the first to expire first.
     pub async fn approvals(&self, options: &ListOptions) -> Result<Listing<Waiting>> {
         let state = self.org.state();
-        self.admit(&state, Scope::Approve)?;
+        self.admit(&state, if options.kind == Some(Kind::Jit) { Scope::Review } else { Scope::Approve })?;
         let mut page = Pager::new(options, (self.now(), i64::MAX))?;
         let Subject::User(user) = self.subject() else { return Ok(page.listing) };
         while page.is_open() {
             let (until, sequence) = page.position;
             for row in page.read(self, ActionQuery::Waiting { until, sequence }).await? {
                 let mut step = Step::stored(self, Arc::clone(&state), &row)?;
+                if options.kind.is_some_and(|kind| kind != step.action.kind()) {
+                    page.offer(&row, None);
+                    continue;
+                }
                 let ruling = step.ruling().await?;
                 step.progress.decision = Some(step.decision(&ruling));
                 let asked = step.awaits(user, &ruling);
@@ -150,6 +154,26 @@ impl Caller {
             }
         }
         Ok(page.listing)
+    }
+
+    /// As [`Caller::approvals`], for a client that pages by number: up to `limit` records of one kind
+    /// from `offset` on, and how many there are in all. For users.
+    pub async fn waiting(&self, kind: Kind, offset: u64, limit: usize) -> Result<(Vec<Waiting>, u64)> {
+        if let agent @ Subject::Agent(_) = self.subject() {
+            self.require_standing()?;
+            return Err(forbidden(format!("approvers are users, and `{agent}` is not one")));
+        }
+        let mut options = ListOptions { kind: Some(kind), ..ListOptions::default() };
+        let (mut wanted, mut total) = (Vec::new(), 0);
+        loop {
+            let Listing { data, next } = self.approvals(&options).await?;
+            for one in data {
+                total += 1;
+                wanted.extend((total > offset && wanted.len() < limit).then_some(one));
+            }
+            let Some(next) = next else { return Ok((wanted, total)) };
+            options.after = Some(next);
+        }
     }
 }
 

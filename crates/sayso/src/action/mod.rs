@@ -7,6 +7,7 @@ mod budget;
 mod decide;
 mod expire;
 mod inspect;
+mod jit;
 mod open;
 mod outbox;
 mod purpose;
@@ -24,8 +25,13 @@ mod waiters;
 pub use self::brief::Brief;
 pub use self::budget::{Allowance, Headroom};
 pub use self::inspect::{ListOptions, Listing, Waiting};
+pub(crate) use self::jit::Tasks;
+pub use self::jit::{JitRequest, JitState, JitStatus, Review, Task, TaskRequest, TaskStatus};
 pub use self::outbox::{Delivery, Notice};
-pub use self::purpose::{AccessPurpose, JitPurpose, Kind, Level, Purpose, PushPurpose, Risk, TaskPurpose};
+pub use self::purpose::{
+    AccessPurpose, JitPurpose, Kind, Level, PdpDecision, Purpose, PushPurpose, Risk, TaskPurpose,
+};
+pub use self::push::{PushState, PushStatus};
 pub(crate) use self::recent::Recent;
 pub use self::records::{
     ActionState, Approval, Decision, DecisionKind, DecisionMetadata, Lease, Prerequisite, Receipt,

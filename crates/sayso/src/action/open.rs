@@ -15,16 +15,28 @@ use crate::{Caller, Grant, Result};
 const AT_ONCE: usize = 200;
 
 impl Caller {
-    /// Without their inputs. The caller's right to see them is not checked here.
+    /// Without their inputs, and without tasks and their requests. The caller's right to see them is
+    /// not checked here.
     pub(crate) async fn open_actions(&self, agent: Option<&str>) -> Result<Vec<ActionState>> {
+        let view = |mut step: Step<'_>| {
+            step.action.request.input = None;
+            (step.is_open() && !step.action.kind().is_of_task()).then(|| step.view()).transpose()
+        };
+        self.open_records(agent, view).await
+    }
+
+    /// What `pick` makes of each record that was open when it was last written.
+    pub(super) async fn open_records<'a, T>(
+        &'a self,
+        agent: Option<&str>,
+        pick: impl Fn(Step<'a>) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
         let (state, mut open, mut sequence) = (self.org.state(), Vec::new(), i64::MAX);
         loop {
             let query = ActionQuery::Open { sequence, agent: agent.map(Into::into) };
             let rows = self.node.store.actions(self.org.number, query, AT_ONCE).await?;
             for row in &rows {
-                let mut step = Step::stored(self, Arc::clone(&state), row)?;
-                step.action.request.input = None;
-                open.extend(step.is_open().then(|| step.view()).transpose()?);
+                open.extend(pick(Step::stored(self, Arc::clone(&state), row)?)?);
                 sequence = row.sequence;
             }
             if rows.len() < AT_ONCE {

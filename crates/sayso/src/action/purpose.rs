@@ -46,6 +46,11 @@ impl Kind {
         self != Self::Task
     }
 
+    /// Whether it is a task, or ends with one.
+    pub(super) fn is_of_task(self) -> bool {
+        matches!(self, Self::Task | Self::Jit)
+    }
+
     /// How long it waits for a verdict.
     pub(super) fn wait(self) -> Duration {
         if matches!(self, Self::Jit | Self::Push) { limits::SHORT_WAIT } else { limits::WAIT }
@@ -118,6 +123,9 @@ pub struct JitPurpose {
     pub ttl: u32,
     /// What it scored when it was made.
     pub risk: Risk,
+    /// The token that it was made with had no scope for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beyond_scope: bool,
 }
 
 /// A JIT task.
@@ -151,9 +159,23 @@ pub struct Risk {
     pub score: u8,
     /// The score's band.
     pub level: Level,
-    /// What the organization's rules said. Absent if none of them applies to agents.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub engine_allowed: Option<bool>,
+    /// Whether the organization had any tuple about an agent, or any policy.
+    pub pdp_consulted: bool,
+    /// What those said.
+    pub pdp_decision: PdpDecision,
+}
+
+/// What an organization's tuples and policies say of a JIT request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PdpDecision {
+    /// They allow each of its actions.
+    Allow,
+    /// They forbid one.
+    Deny,
+    /// Neither.
+    #[default]
+    None,
 }
 
 /// A risk or an impact.
@@ -232,6 +254,7 @@ impl Purpose {
             Self::Jit(jit) => vec![
                 ("asks for", Some(format!("one token, good for any number of uses in {} s", jit.ttl))),
                 ("risk", Some(format!("{} ({} of 100)", jit.risk.level, jit.risk.score))),
+                ("beyond", jit.beyond_scope.then(|| "the scope of the agent's own token".into())),
                 ("agent says", jit.justification.clone()),
                 ("task", Some(jit.task_id.clone())),
                 ("task name", jit.task.name.clone()),

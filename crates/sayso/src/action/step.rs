@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::budget::Held;
+use super::jit::{Audited, JitProgress};
 use super::recent::Remembered;
 use super::request::input_digest;
 use super::{
@@ -60,6 +61,8 @@ pub(super) struct Progress {
     pub(super) votes: Vec<Vote>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) jit: Option<Box<JitProgress>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) approval: Option<Approval>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -242,11 +245,14 @@ impl<'a> Step<'a> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct WithActor<'a, T> {
+            #[serde(skip_serializing_if = "str::is_empty")]
             agent_id: &'a str,
             #[serde(skip_serializing_if = "Option::is_none")]
             user_id: Option<&'a str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             delegation_id: Option<&'a str>,
+            #[serde(flatten)]
+            jit: Option<Audited<'a>>,
             #[serde(flatten)]
             context: T,
         }
@@ -254,7 +260,8 @@ impl<'a> Step<'a> {
         let token_id = actor.delegated_token.as_ref().map(|token| token.id.as_str());
         let (user_id, delegation_id) =
             (actor.user_id.as_deref(), actor.delegation_id.as_deref().or(token_id));
-        let context = WithActor { agent_id: &actor.agent_id, user_id, delegation_id, context };
+        let jit = Audited::of(&self.action);
+        let context = WithActor { agent_id: &actor.agent_id, user_id, delegation_id, jit, context };
         let (kind, by) = (self.action.kind(), self.caller.subject());
         match kind {
             Kind::Action => self.audit.push(self.now, event, by, (kind.target(), action_id), context),
@@ -350,7 +357,9 @@ impl<'a> Step<'a> {
                 Code::ActionExpired,
                 "the action waited too long for a verdict; request it again",
             ))
-        } else if passed(progress.approval.as_ref().map(|approval| approval.approved_until)) {
+        } else if passed(
+            self.jit_deadline().or(progress.approval.as_ref().map(|approval| approval.approved_until)),
+        ) {
             Some(Error::new(Code::ApprovalExpired, "the approval has expired; request the action again"))
         } else {
             None

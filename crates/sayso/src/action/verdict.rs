@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::request::new_id;
 use super::step::{Step, Transition, Which};
-use super::{ActionState, Approval, Kind, Rejection, Vote};
+use super::{ActionState, Approval, Kind, Rejection, Status, Vote};
 use crate::caller::{Scope, forbidden};
 use crate::clock::after;
 use crate::ruling::RulingKind;
@@ -96,6 +96,17 @@ impl Step<'_> {
             RulingKind::Allow | RulingKind::Deny { .. } if self.has_verdict() => Err(already_decided()),
             RulingKind::Allow | RulingKind::Deny { .. } => Err(not_requestable(&ruling)),
         }
+    }
+
+    /// Fails unless the caller is an approver and the record waits for a verdict.
+    pub(super) async fn check_pending(&self) -> Result<()> {
+        let over = || Error::new(Code::RequestNotPending, "the request no longer waits for a verdict");
+        let (_, ruling) = self.approver().await.map_err(|error| match error.code() {
+            Code::AlreadyDecided | Code::NotRequestable => over(),
+            _ => error,
+        })?;
+        let waits = self.status() == Status::Pending && matches!(ruling.kind, RulingKind::Ask(_));
+        waits.then_some(()).ok_or_else(over)
     }
 
     fn has_verdict(&self) -> bool {
@@ -210,7 +221,7 @@ impl Terms {
     }
 }
 
-struct Reject<'a>(&'a str);
+pub(super) struct Reject<'a>(pub(super) &'a str);
 
 impl Transition for Reject<'_> {
     type Output = Rejection;
@@ -249,6 +260,7 @@ impl Transition for Reject<'_> {
         // The reason is left out: a person may well quote the input in it.
         step.record("action.rejected", json!({"rejectionId": rejection.rejection_id}));
         step.release();
+        step.note_rejection(self.0).await?;
         step.progress.rejection = Some(rejection.clone());
         step.progress.decision = Some(step.decision(&step.ruling().await?));
         step.changed = true;

@@ -6,11 +6,18 @@ use async_trait::async_trait;
 use sayso_policy::Subject;
 
 use super::{ControlItem, ControlSource, ItemStatus};
+use crate::action::Tasks;
 use crate::delegation::Revoke;
 use crate::{ActionState, BoxError, Caller, Status};
 
 pub(crate) fn built_in() -> Vec<Arc<dyn ControlSource>> {
-    vec![Arc::new(Grants), Arc::new(Actions::Leases), Arc::new(Actions::Approvals), Arc::new(Tokens)]
+    vec![
+        Arc::new(Grants),
+        Arc::new(Actions::Leases),
+        Arc::new(Actions::Approvals),
+        Arc::new(Tasks),
+        Arc::new(Tokens),
+    ]
 }
 
 struct Grants;

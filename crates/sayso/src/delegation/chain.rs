@@ -86,8 +86,8 @@ impl State {
         Ok(chain)
     }
 
-    /// That the token's scope covers the action was checked when it was requested.
-    fn authority_by_token(&self, token: &DelegatedToken, action: &Action, now: Millis) -> Result<Chain> {
+    /// A delegated token's chain, if the token is live and no agent in it is killed.
+    pub(crate) fn live_chain(&self, token: &DelegatedToken, now: Millis) -> Result<Chain> {
         let chain = Chain::of_token(token);
         self.check_live(&chain, now)?;
         if !self.credentials.upholds(&token.needs) {
@@ -96,7 +96,12 @@ impl State {
                 format!("the token `{}` has been revoked", token.id),
             ));
         }
-        let name = action.request.scope_name();
+        Ok(chain)
+    }
+
+    /// That the token's scope covers the action was checked when it was requested.
+    fn authority_by_token(&self, token: &DelegatedToken, action: &Action, now: Millis) -> Result<Chain> {
+        let (chain, name) = (self.live_chain(token, now)?, action.request.scope_name());
         if !self.actors_hold(&token.chain, &name) {
             let message =
                 format!("an agent that the token was passed to no longer has the capability `{name}`");

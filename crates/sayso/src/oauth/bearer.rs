@@ -55,7 +55,8 @@ impl Access {
 
     /// Whether it may be presented to this resource of ours. `None` is the API itself.
     pub(crate) fn opens(&self, resource: Option<&str>) -> bool {
-        !self.claims.sayso.external && (!self.claims.sayso.bound || resource == Some(&self.claims.aud))
+        !self.claims.sayso.external
+            && (!self.claims.sayso.bound || resource.is_some_and(|url| self.claims.aud == url))
     }
 }
 

@@ -21,7 +21,8 @@ pub struct Claims {
     /// Whose authority it carries: a user's id, or `agent_` and an agent's id.
     pub sub: String,
     /// The resource that it is bound to. Otherwise the issuer or, with an actor, that agent's id.
-    pub aud: String,
+    #[serde(default, skip_serializing_if = "Audience::is_none")]
+    pub aud: Audience,
     /// When it ends.
     pub exp: i64,
     /// When it was issued.
@@ -42,6 +43,39 @@ pub struct Claims {
     /// Any others.
     #[serde(flatten)]
     pub more: json::Object,
+}
+
+/// Whom a token is for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Audience {
+    /// That of an access token.
+    One(String),
+    /// A JIT token's `locations`, of which there may be none.
+    Many(Vec<String>),
+}
+
+impl Audience {
+    /// The audience of an access token.
+    pub fn one(&self) -> Option<&str> {
+        if let Self::One(one) = self { Some(one) } else { None }
+    }
+
+    fn is_none(&self) -> bool {
+        matches!(self, Self::Many(all) if all.is_empty())
+    }
+}
+
+impl Default for Audience {
+    fn default() -> Self {
+        Self::Many(Vec::new())
+    }
+}
+
+impl<T: AsRef<str>> PartialEq<T> for Audience {
+    fn eq(&self, other: &T) -> bool {
+        self.one() == Some(other.as_ref())
+    }
 }
 
 /// An actor, as in RFC 8693: the outermost is the present one.

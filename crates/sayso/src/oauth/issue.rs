@@ -10,7 +10,7 @@ use serde_json::json;
 use url::{Host, Url};
 
 use super::Credentials;
-use super::claims::{self, Act, Claims, Provenance, member, sub};
+use super::claims::{self, Act, Audience, Claims, Provenance, member, sub};
 use crate::caller::Scope;
 use crate::clock::after;
 use crate::scope::{intersection, is_class, is_power};
@@ -224,8 +224,10 @@ impl Draft {
         let names = self.chain.iter().map(ToString::to_string).chain(self.sources.iter().cloned());
         Ok(Claims {
             sub: sub(member(subject)),
-            aud: (self.resource.clone())
-                .unwrap_or_else(|| if act.is_some() { holder.id().into() } else { iss.clone() }),
+            aud: Audience::One(
+                (self.resource.clone())
+                    .unwrap_or_else(|| if act.is_some() { holder.id().into() } else { iss.clone() }),
+            ),
             iss,
             exp,
             iat,
@@ -269,7 +271,7 @@ impl Caller {
             let members: Vec<_> = from.chain.iter().map(ToString::to_string).collect();
             draft.sources.extend(from.needs.keys().filter(|name| !members.contains(name)).cloned());
             (draft.chain, draft.until) = (from.chain.clone(), exp.saturating_mul(1000));
-            draft.resource = from.bound.then(|| aud.clone());
+            draft.resource = aud.one().filter(|_| from.bound).map(Into::into);
         } else if let (Some(own), Subject::Agent(_)) = (&draft.scopes, self.subject()) {
             // A key may name anything, and a resource server takes a token's scope for what is held.
             let mut held = capabilities(&state, self.subject());
@@ -281,9 +283,24 @@ impl Caller {
         Ok(draft)
     }
 
-    /// Signs a draft and records that nowhere. For a token whose audit entry is in another commit.
-    pub(crate) async fn sign_token(&self, draft: Draft) -> Result<AccessToken> {
-        let claims = draft.into_claims(self)?;
+    /// Signs a token that is for other services alone. Its audit entry is in another commit.
+    pub(crate) async fn sign_for_others(
+        &self,
+        draft: Draft,
+        sub: String,
+        audiences: Vec<&str>,
+    ) -> Result<AccessToken> {
+        let aud = Audience::Many(audiences.into_iter().map(Into::into).collect());
+        self.sign_claims(Claims {
+            sub,
+            aud,
+            act: None,
+            ..Draft { external: true, ..draft }.into_claims(self)?
+        })
+        .await
+    }
+
+    async fn sign_claims(&self, claims: Claims) -> Result<AccessToken> {
         let secret = self.sign_jws(claims::TYPE, &claims).await?;
         if secret.len() > limits::TOKEN_BYTES {
             let message =
@@ -296,7 +313,7 @@ impl Caller {
     /// Signs a draft, and gives the token once its audit entry is durable.
     pub(super) async fn issue(&self, draft: Draft) -> Result<AccessToken> {
         let (grant, sources) = (draft.grant, draft.sources.clone());
-        let token = self.sign_token(draft).await?;
+        let token = self.sign_claims(draft.into_claims(self)?).await?;
         let Claims { jti, aud, scope, sayso: Provenance { chain, .. }, .. } = &token.claims;
         let id_of = |kind: &str| chain.iter().rfind(|one| one.kind() == kind).map(ObjectRef::id);
         let context = json!({

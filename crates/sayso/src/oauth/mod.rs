@@ -18,8 +18,8 @@ mod status;
 use std::sync::OnceLock;
 
 pub(crate) use self::bearer::Access;
-pub(crate) use self::claims::member;
-pub use self::claims::{Act, Claims, DelegatedToken, Provenance};
+pub use self::claims::{Act, Audience, Claims, DelegatedToken, Provenance};
+pub(crate) use self::claims::{Needs, member};
 pub use self::exchange::Exchange;
 pub use self::issue::{AccessToken, Client, Wanted};
 #[cfg(feature = "remote")]

@@ -19,6 +19,9 @@ impl Caller {
         self.admit(&self.org.state(), if is_agent { Scope::Evaluate } else { Scope::Admin })?;
         let bearer = self.home().in_good_standing(token).await?;
         let Some(access) = bearer.as_ref().and_then(Caller::access) else { return Ok(None) };
+        if !self.upholds_permission(&access.claims).await? {
+            return Ok(None);
+        }
         let (mut claims, state) = (access.claims.clone(), self.org.state());
         if !claims.sayso.external {
             let agents = claims.sayso.chain.iter().map(member).filter(|one| matches!(one, Subject::Agent(_)));

@@ -270,7 +270,7 @@ pub enum Write {
 pub enum Purge {
     /// The audit blocks that end at or before this entry. The newest block always stays.
     Audit(i64),
-    /// The nonces and the charges whose time is at or before this.
+    /// The nonces and the charges whose time is at or before this, and the totals that then have none.
     Expired(Millis),
     /// The counts of the hours that began before this.
     Counts(Millis),
@@ -278,6 +278,8 @@ pub enum Purge {
     Charges(Vec<String>),
     /// Inputs: each action's id, with the JSON to keep in place of its own.
     Inputs(Vec<(String, String)>),
+    /// The marks that the actions with these ids are open or waiting.
+    Lapsed(Vec<String>),
     /// The actions with these ids, and their leases.
     Actions(Vec<String>),
 }

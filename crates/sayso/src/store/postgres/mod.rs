@@ -386,6 +386,11 @@ impl Store for Postgres {
                            FROM unnest($1::text[], $2::text[]) AS s (key, body) WHERE a.key = s.key";
                 self.database.query(sql, &[&keys(&ids), &bodies]).await
             }
+            Purge::Lapsed(ids) => {
+                let sql =
+                    "UPDATE {schema}.actions SET is_open = false, waits_until = NULL WHERE key = ANY ($1)";
+                self.database.query(sql, &[&keys(&ids)]).await
+            }
             Purge::Actions(ids) => {
                 let sql = "WITH gone AS (DELETE FROM {schema}.leases WHERE action = ANY ($1))
                            DELETE FROM {schema}.actions WHERE key = ANY ($1)";

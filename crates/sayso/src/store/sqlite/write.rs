@@ -184,6 +184,8 @@ pub(super) fn purge(connection: &Connection, org: i64, purge: &Purge) -> Result<
             execute(&all, "DELETE FROM nonces WHERE org = ? AND expires_at <= ?", [org, *now])?;
             let sql = "DELETE FROM charges WHERE org = ?1 AND key IN (SELECT key FROM totals WHERE org = ?1) AND frees_at <= ?2";
             execute(&all, sql, [org, *now])?;
+            let sql = "DELETE FROM totals WHERE org = ?1 AND NOT EXISTS (SELECT 1 FROM charges c WHERE c.org = ?1 AND c.key = totals.key)";
+            execute(&all, sql, [org])?;
         }
         Purge::Counts(hour) => {
             _ = execute(&all, "DELETE FROM counts WHERE org = ? AND hour < ?", [org, *hour])?
@@ -196,6 +198,11 @@ pub(super) fn purge(connection: &Connection, org: i64, purge: &Purge) -> Result<
             execute(&all, "UPDATE actions SET action = ? WHERE org = ? AND id = ?", params![action, org, id])
                 .map(drop)
         })?,
+        Purge::Lapsed(ids) => each(
+            "UPDATE progress SET is_open = 0, waits_until = NULL
+             WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?)",
+            ids,
+        )?,
         Purge::Actions(ids) => {
             each(
                 "DELETE FROM leases WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?)",

@@ -4,6 +4,7 @@ mod catching_up;
 mod fixture;
 mod handoffs;
 mod hosts;
+mod jit;
 mod nodes;
 mod restored;
 mod spenders;

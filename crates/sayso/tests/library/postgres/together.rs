@@ -34,7 +34,7 @@ pub(super) async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'stat
 }
 
 #[track_caller]
-fn winner<T>(outcomes: Vec<Result<T>>, losers: Code) -> T {
+pub(super) fn winner<T>(outcomes: Vec<Result<T>>, losers: Code) -> T {
     let check = |error: sayso::Error| assert_eq!(error.code(), losers, "{error:?}");
     let mut won: Vec<_> = outcomes.into_iter().filter_map(|one| one.map_err(check).ok()).collect();
     assert_eq!(won.len(), 1);

@@ -86,7 +86,7 @@ async fn a_kill_cleans_up_after_the_switch_is_set_and_a_failing_source_lifts_not
     let killed = world.admin().kill("helper", " leaked ").await.unwrap();
     assert_eq!(
         summary(&killed.results).join(", "),
-        "delegations: 2, leases: 1, approvals: 1, tokens: 1, fails: it is down, panics: it panicked, works: 1"
+        "delegations: 2, leases: 1, approvals: 1, tasks: 0, tokens: 1, fails: it is down, panics: it panicked, works: 1"
     );
     assert_eq!(
         (killed.kill_switch.reason.as_str(), &killed.running[..]),

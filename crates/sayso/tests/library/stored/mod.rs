@@ -18,6 +18,8 @@ mod faults;
 mod faulty;
 mod grant_trees;
 mod handoffs;
+mod jit;
+mod jit_tokens;
 mod listing;
 mod organizations;
 mod outbox;

@@ -1,6 +1,6 @@
 //! Push approvals, and what every kind of record but an action has in common.
 
-use sayso::{ActionRequest, Code, Kind, Level, ListOptions, PushPurpose, Status};
+use sayso::{ActionRequest, Code, Kind, Level, ListOptions, PushPurpose, PushStatus};
 use serde_json::json;
 
 use super::world::{World, large};
@@ -23,8 +23,8 @@ async fn asked(user: &str) -> (World, String) {
     let world = World::new().await;
     world.apply(RULES).await;
     let state = world.bot().ask_user(wire(user), None).await.unwrap();
-    assert_eq!((state.status, &state.action.actor.user_id), (Status::Pending, &None));
-    (world, state.id().into())
+    assert_eq!(state.status, PushStatus::Pending);
+    (world, state.id)
 }
 
 async fn inbox(world: &World, user: &str) -> Vec<(Kind, Option<String>)> {
@@ -34,7 +34,7 @@ async fn inbox(world: &World, user: &str) -> Vec<(Kind, Option<String>)> {
 
 #[tokio::test]
 async fn the_named_user_alone_decides_in_the_inbox_that_actions_are_in() {
-    let (world, id) = asked("maria").await;
+    let (world, id) = asked("Maria@example.com").await;
     let action = world.requested(large()).await;
     assert_eq!(inbox(&world, "maria").await, [(Kind::Push, None), (Kind::Action, Some(action.clone()))]);
     assert_eq!(inbox(&world, "admin").await, [(Kind::Action, Some(action))]);
@@ -48,9 +48,9 @@ async fn the_named_user_alone_decides_in_the_inbox_that_actions_are_in() {
         assert_eq!(code(caller.reject(&id, "no").await), expected, "{caller:?}");
     }
     world.user("maria").approve(&id).await.unwrap();
-    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, Status::Ready);
+    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, PushStatus::Approved);
     assert_eq!(code(world.user("maria").reject(&id, "no").await), Code::AlreadyDecided);
-    assert_eq!(code(world.agent("other").user_answer(&id).await), Code::UnknownAction);
+    assert_eq!(code(world.agent("other").user_answer(&id).await), Code::NotFound);
     let events = world.events(&id).await;
     assert!(events.iter().all(|event| event.starts_with("approval.")), "{events:?}");
     assert!(events.contains(&"approval.approved".into()));
@@ -71,7 +71,7 @@ async fn an_approved_push_is_no_action_and_an_action_is_no_push() {
     assert_eq!(code(world.bot().actions(&pushes).await), Code::Forbidden);
 
     let action = world.requested(large()).await;
-    assert_eq!(code(world.bot().user_answer(&action).await), Code::UnknownAction);
+    assert_eq!(code(world.bot().user_answer(&action).await), Code::NotFound);
     let mut posing = json!(large());
     posing["purpose"] = json!(world.admin().inspect(&id).await.unwrap().action.purpose);
     assert!(serde_json::from_value::<ActionRequest>(posing).is_err());
@@ -82,9 +82,9 @@ async fn a_request_to_nobody_waits_like_any_other_and_expires_after_five_minutes
     let (world, id) = asked("nobody").await;
     assert_eq!(code(world.user("nobody").approve(&id).await), Code::Forbidden);
     world.advance(5 * MINUTE - 1);
-    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, Status::Pending);
+    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, PushStatus::Pending);
     world.advance(1);
-    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, Status::Expired);
+    assert_eq!(world.bot().user_answer(&id).await.unwrap().status, PushStatus::Expired);
 }
 
 #[tokio::test]
@@ -97,7 +97,7 @@ async fn a_push_that_has_ended_keeps_its_ending() {
     let killed = world.bot().ask_user(wire("maria"), None).await.unwrap();
     world.admin().kill("bot", "test").await.unwrap();
     world.admin().restore("bot", "test").await.unwrap();
-    assert_eq!(code(world.user("maria").approve(killed.id()).await), Code::ActionExpired);
+    assert_eq!(code(world.user("maria").approve(&killed.id).await), Code::ActionExpired);
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ use crate::support::code;
 const CALLERS: usize = 64;
 
 /// Lets all the callers go at once. Each is given its number.
-async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+pub(super) async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     world: &Arc<World>,
     id: &str,
     call: impl Fn(Arc<World>, String, usize) -> F,
@@ -33,7 +33,7 @@ async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
 }
 
 #[track_caller]
-fn winner<T>(outcomes: Vec<Result<T>>, losers: Code) -> T {
+pub(super) fn winner<T>(outcomes: Vec<Result<T>>, losers: Code) -> T {
     let mut won: Vec<_> = outcomes
         .into_iter()
         .filter_map(|one| one.map_err(|error| assert_eq!(error.code(), losers)).ok())

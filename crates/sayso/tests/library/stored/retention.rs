@@ -20,7 +20,7 @@ impl World {
     }
 
     /// Counts a table's rows, by writing each to itself.
-    async fn rows_in(&self, table: &str, column: &str) -> u64 {
+    pub(super) async fn rows_in(&self, table: &str, column: &str) -> u64 {
         self.fixture.sql(&format!("UPDATE {table} SET {column} = {column}")).await
     }
 }

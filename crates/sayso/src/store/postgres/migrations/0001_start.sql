@@ -228,7 +228,15 @@ CREATE FUNCTION {schema}.purge_expired(of_org bigint, moment bigint) RETURNS voi
 BEGIN
     DELETE FROM {schema}.nonces WHERE org = of_org AND expires_at <= moment;
     PERFORM {schema}.begin_write(of_org, NULL);
-    PERFORM {schema}.sweep(ARRAY(SELECT key FROM {schema}.totals WHERE org = of_org), moment);
+    -- In two statements, and not key by key: every task has totals of its own.
+    WITH gone AS (
+        DELETE FROM {schema}.charges c USING {schema}.totals t
+        WHERE t.org = of_org AND c.key = t.key AND c.frees_at <= moment RETURNING c.key, c.amount
+    )
+    UPDATE {schema}.totals t SET total = t.total - freed.amount
+    FROM (SELECT key, sum(amount) AS amount FROM gone GROUP BY key) freed WHERE t.key = freed.key;
+    DELETE FROM {schema}.totals t
+    WHERE t.org = of_org AND t.total = 0 AND NOT EXISTS (SELECT FROM {schema}.charges c WHERE c.key = t.key);
 END $$;
 
 -- Steps of different actions, all or none, as one statement: a node that stops halfway holds no lock.
