@@ -1,0 +1,125 @@
+"""The guard on a network that loses things."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pytest
+from conftest import World, in_an_hour, person, token
+
+from sayso import AlreadyRan, Pending, Sayso, Unreachable
+
+FAULTS = ["lose", "cut", "502", "twice", "block"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("at", range(4), ids=["request", "wait", "start", "receipt"])
+def test_one_fault_at_any_step_still_pays_exactly_once(world: World, at: int, fault: str) -> None:
+    refund = world.refund(world.client(plan="pass," * at + f"{fault},pass"), wait=60)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(refund, 12000)
+        while not any("wait=" in request for request in world.requests()):
+            assert not waiting.done()
+        world.approve_when_asked()
+        assert waiting.result() == "re_1"
+    assert len(world.requests()) > (3 if fault == "twice" else 4)
+    assert (world.paid, world.statuses(), world.unsent) == ([(12000, None)], ["succeeded"], [])
+
+
+@pytest.mark.parametrize("plan", ["lose,pass", "lose,lose,pass,lose,pass", "twice", "502,cut,pass"])
+def test_a_lost_reply_to_an_allowed_start_makes_one_action(world: World, plan: str) -> None:
+    assert world.refund(world.client(plan=plan))(1) == "re_1"
+    assert (world.paid, world.statuses()) == ([(1, None)], ["succeeded"])
+
+
+def test_racing_calls_that_all_lose_replies_pay_once(world: World) -> None:
+    refund = world.refund(world.client(plan="lose,lose,lose,twice")).using(key=world.customer)
+    with ThreadPoolExecutor(8) as threads:
+        calls = [threads.submit(refund, 1) for _ in range(8)]
+    assert sorted(type(call.exception()).__name__ for call in calls) == ["AlreadyRan"] * 7 + ["NoneType"]
+    assert (world.paid, world.statuses()) == ([(1, None)], ["succeeded"])
+
+
+@pytest.mark.parametrize("plan", ["lose", "502", "lose,pass,block"])
+def test_with_no_word_that_it_started_it_never_runs(world: World, plan: str) -> None:
+    with pytest.raises(Unreachable):
+        world.refund(world.client(plan=plan)).using(key=world.customer)(1)
+    with pytest.raises(AlreadyRan):
+        world.refund().using(key=world.customer)(1)
+    assert (world.paid, world.statuses()) == ([], ["running"])
+
+
+@pytest.mark.parametrize("listens", [False, True], ids=["closed", "silent"])
+def test_an_unreachable_server_means_that_it_does_not_run(world: World, listens: bool) -> None:
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        if listens:
+            dead.listen()
+        client = world.client(url=f"http://127.0.0.1:{dead.getsockname()[1]}", timeout=0.05)
+        with pytest.raises(Unreachable) as raised:
+            world.refund(client)(1)
+    assert world.paid == []
+    assert token("agent:bot").strip() not in repr(raised.value)
+
+
+def test_an_outage_during_the_wait_leaves_it_resumable(world: World) -> None:
+    with pytest.raises(Pending) as raised:
+        world.refund(world.client(plan="pass,block"), wait=0.2)(12000)
+    person("maria").approve(raised.value.action_id)
+    assert world.refund().resume(raised.value.action_id) == "re_1"
+
+
+def test_an_outage_after_the_verdict_leaves_it_resumable(world: World) -> None:
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(world.refund(world.client(plan="pass,pass,block"), wait=60), 12000)
+        world.approve_when_asked()
+    error = waiting.exception()
+    assert isinstance(error, Unreachable) and error.action_id and world.paid == []
+    assert world.refund().resume(error.action_id) == "re_1"
+
+
+def test_an_unsent_receipt_hides_no_result_and_can_be_sent_later(world: World) -> None:
+    assert world.refund(world.client(plan="pass,block")).using(key=world.customer)(1) == "re_1"
+    with pytest.raises(AlreadyRan):
+        world.refund().using(key=world.customer)(1)
+    (unsent,) = world.unsent
+    assert world.client().receipt(unsent.lease_id, unsent.report)["actionId"] == unsent.action_id
+    assert (world.paid, world.statuses()) == ([(1, None)], ["succeeded"])
+
+
+def test_an_unsent_receipt_hides_no_failure(world: World) -> None:
+    with pytest.raises(ZeroDivisionError):
+        world.refund(world.client(plan="pass,block"), then=lambda: 1 // 0)(1)
+    assert world.unsent[0].report["status"] == "failed"
+
+
+def test_broken_callbacks_hide_no_result(world: World) -> None:
+    def broken(_: object) -> Any:
+        raise RuntimeError
+
+    assert world.refund(world.client(on_unsent_receipt=broken), costs=broken)(1) == "re_1"
+
+
+def test_by_default_an_unsent_receipt_is_logged(caplog: pytest.LogCaptureFixture) -> None:
+    world = World(is_async=False)
+    with Sayso(token=token("agent:bot")) as client:
+        assert world.refund(client, costs=lambda result: [{"amountMinor": -1}])(1) == "re_1"
+    assert f"{world.actions()[0]['action']['actionId']} succeeded, but the receipt" in caplog.text
+
+
+def test_a_grant_is_not_issued_again_after_a_lost_reply(world: World) -> None:
+    with pytest.raises(Unreachable):
+        world.client("user:maria", "lose,pass").delegate(
+            "planner", scopes=["read"], effects=["read"], resource_types=["customer"], expires_at=in_an_hour()
+        )
+    assert world.requests() == ["POST /api/v1/delegations"]
+
+
+def test_a_proxy_in_the_environment_is_not_used_for_loopback(monkeypatch: pytest.MonkeyPatch) -> None:
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{dead.getsockname()[1]}")
+        with Sayso() as client:
+            assert client.evaluate("agent:bot", "read", "invoice:i1")
