@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod corpora;
+mod embedded;
 mod handoffs;
 mod load_errors;
 mod mock;
