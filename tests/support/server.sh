@@ -4,8 +4,14 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 scratch=$(mktemp -d)
-started=()
-trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+clean_up() {
+  # Only those that still run, since the id of one that has ended may be another's by now.
+  for job in $(jobs -rp); do kill "$job" || true; done
+  wait
+  cd /
+  rm -rf "$scratch"
+}
+trap clean_up EXIT
 cd "$scratch"
 
 mkdir bin
@@ -21,7 +27,6 @@ field() { grep -o "\"$1\": *\"[^\"]*\"" | sed -n '1s/.*: *"\(.*\)"/\1/p'; }
 background() {
   rm -f "$scratch/ready"
   "$@" >"$scratch/ready" &
-  started+=($!)
   until [ -s "$scratch/ready" ]; do kill -0 $! && sleep 0.05 || exit 1; done
 }
 

@@ -1,7 +1,10 @@
 """The guard on a network that loses things."""
 
+import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -123,3 +126,20 @@ def test_a_proxy_in_the_environment_is_not_used_for_loopback(monkeypatch: pytest
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{dead.getsockname()[1]}")
         with Sayso() as client:
             assert client.evaluate("agent:bot", "read", "invoice:i1")
+
+
+def test_https_needs_a_trusted_authority(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=sayso -addext"
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    serve = "sayso serve --json --data data --listen 127.0.0.1:0 --tls-cert cert --tls-key key"
+    with subprocess.Popen(serve.split(), cwd=tmp_path, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            ready = json.loads(server.stdout.readline())
+            with Sayso(ready["url"], ready["adminToken"]) as client, pytest.raises(Unreachable, match="CERT"):
+                client.restore("bot")
+            monkeypatch.setenv("SAYSO_CA_FILE", str(tmp_path / "cert"))
+            with Sayso(ready["url"], ready["adminToken"]) as client:
+                assert client.approvals() == []
+        finally:
+            server.terminate()
