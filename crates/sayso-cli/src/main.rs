@@ -37,6 +37,12 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
+    /// Guard an MCP server for an unmodified client
+    Gateway(commands::gateway::Args),
+    /// Check the MCP servers: exit 0 all healthy, 1 some failing
+    Servers(commands::tools::ServersArgs),
+    /// List MCP tools, and accept new and changed ones
+    Tools(commands::tools::Args),
     /// Decide one request: exit 0 allow, 1 deny, 3 ask, 2 error
     Check(check::Args),
     /// Run policy files' tests: exit 0 all pass, 1 some fail, 2 cannot load
@@ -80,11 +86,12 @@ fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    let outcome = runtime
-        .enable_all()
-        .build()
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(run(command, output)));
+    let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, output));
+        // A read of standard input cannot be interrupted, and must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    });
     outcome.unwrap_or_else(|error| {
         output.error(&error);
         ExitCode::from(ERROR)
@@ -97,6 +104,9 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Test(args) => return test::run(&args, output),
         Command::Audit(args) => return audit::run(args, output).await,
         Command::Serve(args) => serve::run(args, output).await,
+        Command::Servers(args) => return commands::tools::servers(&args, output).await,
+        Command::Gateway(args) => commands::gateway::run(args, output).await,
+        Command::Tools(args) => commands::tools::run(args, output).await,
         Command::Apply(args) => policy::apply(&args, output).await,
         Command::Export => policy::export(output).await,
         Command::Schema => policy::schema(),

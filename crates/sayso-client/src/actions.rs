@@ -6,6 +6,7 @@ use sayso::{
     Action, ActionRequest, ActionState, Approval, Consume, Lease, ListOptions, Listing, Receipt, Rejection,
     Report, Simulation, Terms, Waiting,
 };
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,6 +22,13 @@ pub enum Voted {
     Pending(Box<ActionState>),
 }
 
+#[derive(Serialize)]
+struct Start<'a> {
+    executor: &'a str,
+    #[serde(flatten)]
+    request: &'a ActionRequest,
+}
+
 impl Client {
     /// See [`sayso::Caller::request`].
     pub async fn request(&self, request: &ActionRequest) -> Result<ActionState> {
@@ -29,13 +37,22 @@ impl Client {
 
     /// See [`sayso::Caller::start`].
     pub async fn start(&self, request: &ActionRequest, executor: &str) -> Result<ActionState> {
-        #[derive(Serialize)]
-        struct Start<'a> {
-            executor: &'a str,
-            #[serde(flatten)]
-            request: &'a ActionRequest,
-        }
         self.post(&["actions", "start"], &Start { executor, request }).await
+    }
+
+    /// See [`sayso::Caller::call`].
+    pub async fn call(&self, request: &ActionRequest, executor: &str) -> Result<ActionState> {
+        self.post(&["actions", "call"], &Start { executor, request }).await
+    }
+
+    /// See [`sayso::Caller::resume`].
+    pub async fn resume(&self, lease_id: &str) -> Result<()> {
+        self.post(&["leases", lease_id, "resume"], &json!({})).await.map(|IgnoredAny| ())
+    }
+
+    /// See [`sayso::Caller::abandon`].
+    pub async fn abandon(&self, lease_id: &str) -> Result<()> {
+        self.post(&["leases", lease_id, "abandon"], &json!({})).await.map(|IgnoredAny| ())
     }
 
     /// See [`sayso::Caller::simulate`].

@@ -23,6 +23,7 @@ mod audit;
 mod decisions;
 mod delegations;
 mod handoffs;
+mod mcp;
 mod transport;
 
 pub use crate::actions::Voted;

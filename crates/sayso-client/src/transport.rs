@@ -87,6 +87,8 @@ impl Client {
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT)
+            // The server closes an idle connection, and a request that met that would not be sent again.
+            .pool_idle_timeout(Duration::from_secs(20))
             .read_timeout(SILENCE);
         // Plain HTTP needs no authorities, and reading the system's is most of a command's time.
         if let Some(authorities) = authorities.or_else(|| (url.scheme() == "http").then(Vec::new)) {
@@ -104,13 +106,27 @@ impl Client {
         self.at(method, &[&["api", "v1"], path].concat())
     }
 
+    /// The server's URL.
+    pub fn url(&self) -> &str {
+        self.url.as_str().trim_end_matches('/')
+    }
+
+    /// An HTTP client that sends the token, and the endpoint of an MCP server that sayso hosts.
+    pub fn mcp_endpoint(&self, server: &str) -> (reqwest::Client, Url) {
+        (self.http.clone(), self.url_of(&["mcp", server]))
+    }
+
     pub(crate) fn at(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.http.request(method, self.url_of(path))
+    }
+
+    fn url_of(&self, path: &[&str]) -> Url {
         let mut url = self.url.clone();
         // A URL cannot hold these as segments, and would lead to another route. No record's id is a control character.
         let is_lost = |id: &str| matches!(id, "" | "." | "..") || id.contains(['\t', '\r', '\n']);
         let path = path.iter().map(|&segment| if is_lost(segment) { "\u{1}" } else { segment });
         _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
-        self.http.request(method, url)
+        url
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T> {
@@ -137,7 +153,7 @@ impl Client {
     }
 
     fn unanswered(&self, cause: String) -> Error {
-        Error::Unanswered { url: self.url.as_str().trim_end_matches('/').into(), cause }
+        Error::Unanswered { url: self.url().into(), cause }
     }
 
     /// A successful reply, with its body still to be read.

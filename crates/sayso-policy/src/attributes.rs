@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::facts::Record;
-use crate::{Agent, Problem, Request, Snapshot, Status, Subject, User, canonical, json};
+use crate::{Agent, Problem, Request, Snapshot, Status, Subject, User, canonical, json, mcp};
 
 /// The first word of an attribute's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,15 @@ pub(crate) fn is_canonical(root: Root, keys: &[impl AsRef<str>]) -> bool {
             | (Root::Agent | Root::Subject, "capabilities")
             | (Root::User | Root::Subject, "permissions")
     )
+}
+
+/// Whether the attribute may differ between two calls of one tool.
+pub(crate) fn varies(root: Root, keys: &[String]) -> bool {
+    match root {
+        Root::Input | Root::Context | Root::Pep => true,
+        Root::Action => keys.first().is_none_or(|key| key == "spend"),
+        Root::Agent | Root::User | Root::Subject | Root::Resource => false,
+    }
 }
 
 /// An attribute's value. Text that is stored as text is not copied into JSON to be compared.
@@ -172,6 +181,10 @@ impl<'a> Attributes<'a> {
             (Root::Resource, _) => Attribute::stored(self.vouched(request.resource_properties), key)
                 .or_else(|| Attribute::stored(self.stored_resource(), key)),
             (Root::Action, "name") => Some(Attribute::Text(self.action)),
+            // What a tool does is for its mapping to say, not for the agent that calls it.
+            (Root::Action, "effects") if self.resource_type == mcp::TOOL && !request.effects_are_mapped => {
+                Attribute::stored(self.vouched(request.action_properties), key).or(Some(Attribute::InDoubt))
+            }
             (Root::Action, _) => Attribute::stored(request.action_properties, key),
             (Root::Input, _) => self.whole(root)?.child(key),
             (Root::Context, _) => self.context_field(key),
@@ -183,11 +196,7 @@ impl<'a> Attributes<'a> {
     fn whole(&self, root: Root) -> Option<Attribute<'a>> {
         let request = self.request;
         let (own, objects): (Vec<&str>, _) = match root {
-            Root::Input => {
-                let input = request.input.map(|input| Attribute::Json(Cow::Borrowed(input)));
-                // A subject's `context.input` is not what would run.
-                return input.or_else(|| Attribute::stored(self.vouched(request.context), "input"));
-            }
+            Root::Input => return request.given_input().map(|input| Attribute::Json(Cow::Borrowed(input))),
             Root::Agent | Root::User | Root::Subject => (
                 [built_in(self.subject_root()), &["name", "email", "status", "groups"]].concat(),
                 [request.subject_properties, self.subject.map(Record::attributes)],

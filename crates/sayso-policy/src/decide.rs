@@ -27,16 +27,37 @@ impl Snapshot {
     /// 3. No relation, permission or allow policy grants it: deny.
     /// 4. An approval policy is true or unknown: ask.
     /// 5. Allow.
+    ///
+    /// A call of a tool with a mapping must pass for the tool, and for all that the mapping requires.
     pub fn decide(&self, request: &Request<'_>) -> Decision<'_> {
-        self.decide_with(request, |asker| {
-            let target = self.graph.target(request.resource_type, request.resource_id, request.action);
-            target.map_or(Answer::No, |target| self.graph.check(target, asker, request.condition_context()))
-        })
+        self.decide_with(request, |asker| self.relation(request, asker))
     }
 
-    /// The table, with the relation answered by `relation`: a search knows many answers at once.
+    /// An agent that was passed another's authority needs no grant of its own.
+    #[inline]
+    pub(crate) fn relation(&self, request: &Request<'_>, asker: Asker) -> Answer {
+        if request.chain.first().is_some_and(|authority| *authority != request.subject) {
+            return Answer::Yes;
+        }
+        let target = self.graph.target(request.resource_type, request.resource_id, request.action);
+        target.map_or(Answer::No, |target| self.graph.check(target, asker, request.condition_context()))
+    }
+
+    /// With the relation answered by `relation`: a search knows many answers at once.
     #[inline]
     pub(crate) fn decide_with(
+        &self,
+        request: &Request<'_>,
+        relation: impl FnOnce(Asker) -> Answer,
+    ) -> Decision<'_> {
+        match self.map_tool(request) {
+            None => self.table(request, relation),
+            Some(mapped) => self.decide_mapped(request, mapped, relation),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn table(
         &self,
         request: &Request<'_>,
         relation: impl FnOnce(Asker) -> Answer,

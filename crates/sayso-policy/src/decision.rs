@@ -20,6 +20,20 @@ pub enum Decision<'a> {
 }
 
 impl Decision<'_> {
+    /// Both must pass: the first deny wins, and the approvals of both are needed.
+    pub(crate) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (deny @ Self::Deny(_), _) | (_, deny @ Self::Deny(_)) => deny,
+            (so_far, Self::Allow(_)) => so_far,
+            (Self::Allow(grant), Self::Ask(_, asks)) => Self::Ask(grant, asks),
+            (Self::Ask(grant, mut asks), Self::Ask(_, mut more)) => {
+                more.retain(|ask| asks.iter().all(|known| known.policy.name != ask.policy.name));
+                asks.append(&mut more);
+                Self::Ask(grant, asks)
+            }
+        }
+    }
+
     /// True only for an allow: a yes-or-no caller must say no to an ask.
     pub fn is_allow(&self) -> bool {
         matches!(self, Self::Allow(_))
@@ -83,6 +97,10 @@ pub enum Denial<'a> {
     Policy(Applied<'a>),
     /// Nothing grants it. There is a doubt if the relation could be neither proved nor ruled out.
     NotGranted(Option<Doubt>),
+    /// The tool's mapping cannot be applied to the input. The cause quotes none of it.
+    Unmappable(String),
+    /// The tool's mapping requires this action on a resource of this type, and nothing grants that.
+    AlsoNeeds(String, String),
 }
 
 /// A deny or approval policy that applies.

@@ -2,7 +2,7 @@
 
 use crate::attributes::Attributes;
 use crate::decide::applying;
-use crate::{Answer, Decision, Denial, Effect, Limit, Request, Snapshot, Subject, canonical};
+use crate::{Decision, Denial, Effect, Limit, Request, Snapshot, Subject, canonical};
 
 impl Snapshot {
     /// Decides a request that is made through a chain of delegation: first the user or agent whose
@@ -12,22 +12,22 @@ impl Snapshot {
     pub fn decide_delegated(&self, request: &Request<'_>, chain: &[Subject<'_>]) -> Decision<'_> {
         let mut requests = each_of(chain, request);
         let Some(authority) = requests.next() else { return Decision::Deny(Denial::UnknownSubject) };
-        requests.fold(self.decide(&authority), |so_far, request| {
-            match (so_far, self.decide_with(&request, |_| Answer::Yes)) {
-                (deny @ Decision::Deny(_), _) | (_, deny @ Decision::Deny(_)) => deny,
-                (so_far, Decision::Allow(_)) => so_far,
-                (Decision::Allow(grant), Decision::Ask(_, asks)) => Decision::Ask(grant, asks),
-                (Decision::Ask(grant, mut asks), Decision::Ask(_, mut more)) => {
-                    more.retain(|ask| asks.iter().all(|known| known.policy.name != ask.policy.name));
-                    asks.append(&mut more);
-                    Decision::Ask(grant, asks)
-                }
-            }
-        })
+        requests.fold(self.decide(&authority), |so_far, request| so_far.and(self.decide(&request)))
     }
 
     /// Each limit that applies to the request, with the member of the chain that it applies through.
+    ///
+    /// A limit on what a tool's mapping requires applies to the call too, so a pair may be repeated.
     pub fn limits_on<'c>(&self, request: &Request<'_>, chain: &[Subject<'c>]) -> Vec<(&Limit, Subject<'c>)> {
+        match self.map_tool(&Request { chain, ..*request }) {
+            Some(Ok(mapped)) => mapped.with_requests(request, |call, further| {
+                [call].into_iter().chain(further).flat_map(|one| self.limits_on_one(one, chain)).collect()
+            }),
+            _ => self.limits_on_one(request, chain),
+        }
+    }
+
+    fn limits_on_one<'c>(&self, request: &Request<'_>, chain: &[Subject<'c>]) -> Vec<(&Limit, Subject<'c>)> {
         let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
         let (rules, mut found) = (self.limit_index.applicable(resource_type, action), Vec::new());
         for (request, &member) in each_of(chain, request).zip(chain) {
@@ -46,5 +46,5 @@ pub(crate) fn each_of<'a>(
     request: &'a Request<'a>,
 ) -> impl Iterator<Item = Request<'a>> {
     let for_a_user = matches!(chain.first(), Some(Subject::User(_)));
-    chain.iter().map(move |&subject| Request { subject, for_a_user, ..*request })
+    chain.iter().map(move |&subject| Request { subject, for_a_user, chain, ..*request })
 }

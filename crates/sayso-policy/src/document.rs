@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::facts::{Record, check_label, is_default};
+use crate::mcp::{CompiledServer, Server};
 use crate::policy::Rule;
 use crate::{
     Agent, Destination, Fact, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings,
@@ -32,7 +33,7 @@ pub struct Document {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub users: Vec<User>,
     /// Each role's permissions.
-    #[serde(deserialize_with = "without_repeats", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "json::distinct", skip_serializing_if = "BTreeMap::is_empty")]
     pub roles: BTreeMap<String, Vec<Slug>>,
     /// Resources' stored attributes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,18 +47,15 @@ pub struct Document {
     /// Where notices of waiting requests go.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Destination>,
+    /// MCP servers, by name.
+    #[serde(deserialize_with = "json::distinct", skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, Server>,
     /// The organization's settings.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Settings,
     /// Where it was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-}
-
-fn without_repeats<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<String, Vec<Slug>>, D::Error> {
-    BTreeMap::deserialize(json::object(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 impl Document {
@@ -128,6 +126,9 @@ impl Document {
                 Problem::new(format!("there are at most {} notices", limits::DESTINATIONS)).within("notices"),
             );
         }
+        problems.extend(self.servers.iter().filter_map(|(name, server)| {
+            Some(CompiledServer::new(name, server.clone()).err()?.within(name).within("servers"))
+        }));
         if problems.is_empty() { Ok(model) } else { Err(problems) }
     }
 
@@ -147,6 +148,7 @@ impl Document {
             .chain(self.policies.into_iter().map(|policy| Fact::Policy(Box::new(policy))))
             .chain(self.limits.into_iter().map(|limit| Fact::Limit(Box::new(limit))))
             .chain(self.notices.into_iter().map(|to| Fact::Destination(Box::new(to))))
+            .chain(self.servers.into_iter().map(|named| Fact::Server(Box::new(named))))
             .chain(self.tuples.into_iter().map(Fact::Tuple)))
     }
 
@@ -186,6 +188,7 @@ impl Snapshot {
             limits: self.limits.values().map(|(limit, _)| Limit::clone(limit)).collect(),
             notices: self.destinations().cloned().map(Destination::withheld).collect(),
             settings: self.settings().clone(),
+            servers: self.servers().map(|(name, server)| (name.into(), server.clone())).collect(),
             ..Document::default()
         };
         for record in self.graph.records() {

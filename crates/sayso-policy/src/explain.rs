@@ -103,8 +103,30 @@ impl Reason {
 impl Snapshot {
     /// Decides a request, and says why. It names policies and tuples, so show it only to admins.
     pub fn explain(&self, request: &Request<'_>) -> Explanation {
-        let (decision, subject) = (self.decide(request), request.subject);
-        let reasons = match (&decision, self.known(subject)) {
+        let decision = self.decide(request);
+        let reasons = match self.map_tool(request) {
+            Some(Ok(mapped)) => mapped.with_requests(request, |call, further| {
+                let of = |one| self.reasons(one, &self.table(one, |asker| self.relation(one, asker)));
+                let further = further.iter().map(|need| {
+                    let Request { action, resource_type, resource_id, .. } = need;
+                    Reason::new(format!("the tool also requires {action} {resource_type}:{resource_id}"))
+                        .with(of(need))
+                });
+                of(call).into_iter().chain(further).collect()
+            }),
+            _ => self.reasons(request, &decision),
+        };
+        let Request { subject, action, resource_type, resource_id, .. } = request;
+        let question = format!("{subject} {action} {resource_type}:{resource_id}");
+        Explanation { decision: decision.outcome(), question, reasons }
+    }
+
+    fn reasons(&self, request: &Request<'_>, decision: &Decision<'_>) -> Vec<Reason> {
+        let subject = request.subject;
+        match (decision, self.known(subject)) {
+            (Decision::Deny(Denial::Unmappable(cause)), _) => {
+                vec![Reason::new(format!("the tool's mapping cannot be applied: {cause}"))]
+            }
             (Decision::Allow(grant), Ok(known)) => vec![self.explain_grant(*grant, known, request)],
             (Decision::Ask(grant, asks), Ok(known)) => {
                 let asks = asks.iter().map(|ask| self.explain_applied("needs approval", ask));
@@ -118,10 +140,7 @@ impl Snapshot {
                 Subject::Agent(_) => format!("{subject} is not registered; add it under `agents`"),
                 Subject::User(_) => format!("{subject} is neither under `users` nor named by a tuple"),
             })],
-        };
-        let question =
-            format!("{subject} {} {}:{}", request.action, request.resource_type, request.resource_id);
-        Explanation { decision: decision.outcome(), question, reasons }
+        }
     }
 
     fn policy_reason(&self, policy: &Policy, says: &str) -> Reason {

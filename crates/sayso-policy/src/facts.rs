@@ -10,7 +10,7 @@ use crate::attributes::{self, Root};
 use crate::tuple::{check_id, check_name};
 use crate::{
     Capability, Destination, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple, canonical, json,
-    limits,
+    limits, mcp,
 };
 
 /// One thing that bears on decisions. A later fact about the same thing replaces an earlier one.
@@ -34,6 +34,10 @@ pub enum Fact {
     Limit(Box<Limit>),
     /// Somewhere to send notices.
     Destination(Box<Destination>),
+    /// An MCP server, with its name.
+    Server(Box<(String, mcp::Server)>),
+    /// A tool's definition.
+    Pin(Box<mcp::Pin>),
     /// A kill switch.
     Kill(KillSwitch),
     /// The suspension of an agent or a user, which holds whatever its record says.

@@ -3,6 +3,7 @@
 //! What is decided on must be what is digested and what runs. A repeated key, or an integer that a
 //! double cannot hold, reads differently in different parsers, so both are refused.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
@@ -105,6 +106,41 @@ pub fn optional_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
 /// For `deserialize_with`: a strict object, where `null` counts as empty.
 pub fn object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
     optional_object(deserializer).map(Option::unwrap_or_default)
+}
+
+/// For `deserialize_with`: a mapping, or nothing, with no name twice. To YAML, `7` and `"7"` are different keys.
+pub fn distinct<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    struct Distinct<T>(BTreeMap<String, T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Distinct<T> {
+        type Value = BTreeMap<String, T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a mapping")
+        }
+
+        fn visit_none<E>(self) -> Result<Self::Value, E> {
+            Ok(self.0)
+        }
+
+        fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+            deserializer.deserialize_map(self)
+        }
+
+        fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self::Value, A::Error> {
+            while let Some(name) = entries.next_key::<String>()? {
+                if self.0.contains_key(&name) {
+                    return Err(A::Error::custom(format!("the key `{name}` is repeated")));
+                }
+                self.0.insert(name, entries.next_value()?);
+            }
+            Ok(self.0)
+        }
+    }
+
+    deserializer.deserialize_option(Distinct(BTreeMap::new()))
 }
 
 /// A value's type in words. Messages name types, never values, so that inputs stay out of logs.

@@ -56,7 +56,7 @@ pub use crate::facts::{
 };
 pub use crate::graph::{Expansion, Operator};
 pub use crate::model::Model;
-pub use crate::money::Money;
+pub use crate::money::{Money, moves_money};
 pub use crate::page::{Page, Paged};
 pub use crate::policy::{Conditions, Effect, Limit, OneOrMany, Per, Policy};
 pub use crate::problem::{Problem, Span};

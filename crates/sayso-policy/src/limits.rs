@@ -28,3 +28,7 @@ pub const QUORUM: u32 = 20;
 pub const SUMMARY_CHARS: usize = 500;
 /// Destinations of notices in one organization.
 pub const DESTINATIONS: usize = 32;
+/// Effects and `requires` of one tool, resources that one of those names, and items of a declared mapping.
+pub const FURTHER_CHECKS: usize = 64;
+/// How long a gateway may hold a call that waits for approval.
+pub const LONGEST_HOLD: std::time::Duration = std::time::Duration::from_secs(300);

@@ -3,7 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, json};
+use crate::{Problem, canonical, json};
+
+/// Whether an action with this effect must say how much it spends.
+pub fn moves_money(effect: &str) -> bool {
+    matches!(canonical(effect).trim(), "purchase" | "transfer")
+}
 
 /// An amount in a currency's smallest unit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -91,6 +91,12 @@ pub struct Request<'a> {
     pub(crate) for_a_user: bool,
     /// It is for a permission of one segment, and so has no action.
     pub(crate) type_alone: bool,
+    /// Under a grant: whose authority it is, and each agent that it was passed to.
+    pub(crate) chain: &'a [Subject<'a>],
+    /// Its `action.effects` come from the tool's mapping.
+    pub(crate) effects_are_mapped: bool,
+    /// It stands for every input and time, and asks whether any would do.
+    pub(crate) foreseen: bool,
 }
 
 /// What a server saw of the request itself, which a caller cannot claim.
@@ -124,6 +130,9 @@ impl<'a> Request<'a> {
             from_subject: false,
             for_a_user: false,
             type_alone: false,
+            chain: &[],
+            effects_are_mapped: false,
+            foreseen: false,
         }
     }
 
@@ -158,6 +167,11 @@ impl<'a> Request<'a> {
             length if length > limit => Err(Problem::new(format!("`{name}` is longer than {limit} bytes"))),
             _ => Ok(()),
         })
+    }
+
+    /// A subject's `context.input` is not what would run, so it is no input.
+    pub(crate) fn given_input(&self) -> Option<&'a Value> {
+        self.input.or_else(|| self.context.filter(|_| !self.from_subject)?.get("input"))
     }
 
     pub(crate) fn condition_context(&self) -> ConditionContext<'a> {

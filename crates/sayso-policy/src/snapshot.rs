@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::facts::Record;
 use crate::graph::Graph;
+use crate::mcp::{CompiledServer, KeptPin};
 use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
 use crate::subjects::Subjects;
@@ -56,6 +57,9 @@ pub struct Snapshot {
     pub(crate) index: Arc<PolicyIndex>,
     pub(crate) limits: imbl::OrdMap<String, (Arc<Limit>, Arc<Rule>)>,
     pub(crate) limit_index: Arc<PolicyIndex>,
+    pub(crate) servers: imbl::OrdMap<String, Arc<CompiledServer>>,
+    /// By `<server>/<tool>`.
+    pub(crate) pins: imbl::OrdMap<String, Arc<KeptPin>>,
     /// By agent. The organization's is under the empty id.
     kills: imbl::OrdMap<String, KillSwitch>,
     pub(crate) subjects: Subjects,
@@ -89,6 +93,8 @@ impl Snapshot {
             settings,
             destinations: imbl::OrdMap::new(),
             origin: None,
+            servers: imbl::OrdMap::new(),
+            pins: imbl::OrdMap::new(),
         }
         .edit()
         .finish()
@@ -257,6 +263,11 @@ impl Editor {
                 self.rules_changed = true;
             }
             Fact::Destination(to) => _ = next.destinations.insert(to.name.clone(), *to),
+            Fact::Server(named) => {
+                let (name, server) = *named;
+                next.servers.insert(name.clone(), Arc::new(CompiledServer::new(&name, server)?));
+            }
+            Fact::Pin(pin) => _ = next.pins.insert(pin.id(), Arc::new(KeptPin::new(*pin))),
             Fact::Kill(switch) => _ = next.kills.insert(switch.agent_id.clone().unwrap_or_default(), switch),
             Fact::Suspension(subject) => next.set_suspension(&subject, true),
             Fact::Settings(settings) => next.settings = settings.into(),
@@ -285,6 +296,8 @@ impl Editor {
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
             Fact::Limit(limit) => self.rules_changed |= next.limits.remove(&limit.name).is_some(),
             Fact::Destination(to) => _ = next.destinations.remove(&to.name),
+            Fact::Server(named) => _ = next.servers.remove(&named.0),
+            Fact::Pin(pin) => _ = next.pins.remove(&pin.id()),
             Fact::Kill(switch) => _ = next.kills.remove(switch.agent_id.as_deref().unwrap_or_default()),
             Fact::Suspension(subject) => next.set_suspension(subject, false),
             Fact::Settings(_) => next.settings = Arc::default(),

@@ -22,11 +22,14 @@ pub(crate) fn routes(table: &mut Table) {
     table.get("/api/v1/actions", list);
     table.post("/api/v1/actions/simulate", simulate);
     table.post("/api/v1/actions/start", start);
+    table.post("/api/v1/actions/call", call);
     table.get("/api/v1/actions/{id}", inspect);
     table.post("/api/v1/actions/{id}/approve", approve);
     table.post("/api/v1/actions/{id}/reject", reject);
     table.post("/api/v1/actions/{id}/lease", lease);
     table.post("/api/v1/leases/{id}/consume", consume);
+    table.post("/api/v1/leases/{id}/resume", resume);
+    table.post("/api/v1/leases/{id}/abandon", abandon);
     table.post("/api/v1/leases/{id}/receipt", receipt);
     table.get("/api/v1/approvals", approvals);
 }
@@ -41,6 +44,20 @@ async fn simulate(Seen(caller): Seen, Json(request): Json<ActionRequest>) -> Rep
 
 async fn start(Seen(caller): Seen, Json(start): Json<Start>) -> Reply {
     ok(&caller.start(start.request, &start.executor).await?)
+}
+
+async fn call(Seen(caller): Seen, Json(call): Json<Start>) -> Reply {
+    ok(&caller.call(call.request, &call.executor).await?)
+}
+
+async fn resume(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+    caller.resume(&id).await?;
+    ok(&json::Object::new())
+}
+
+async fn abandon(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+    caller.abandon(&id).await?;
+    ok(&json::Object::new())
 }
 
 async fn list(Auth(caller): Auth, Query(options): Query<ListOptions>) -> Reply {

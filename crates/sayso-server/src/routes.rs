@@ -31,6 +31,7 @@ pub(crate) struct App {
     pub(crate) stopping: watch::Receiver<bool>,
     pub(crate) latencies: Latencies,
     pub(crate) handoff_keys: Arc<HandoffKeys>,
+    pub(crate) hosted: crate::Hosted,
 }
 
 /// The address that a request came from.
@@ -57,8 +58,10 @@ fn table() -> Table {
     authzen::routes(&mut table);
     delegations::routes(&mut table);
     handoffs::routes(&mut table);
+    crate::mcp::routes(&mut table);
     operations::routes(&mut table);
     relations::routes(&mut table);
+    crate::tools::routes(&mut table);
     table
 }
 

@@ -19,7 +19,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::operations::Latencies;
 use crate::routes::{App, Routes};
-use crate::{Config, ConfigError, HandoffKeys, Tls, limits};
+use crate::{Config, ConfigError, HandoffKeys, Hosted, Tls, limits};
 
 /// A server that has its address, and is not yet answering.
 pub struct Server {
@@ -28,6 +28,7 @@ pub struct Server {
     url: String,
     public_url: String,
     handoff_keys: HandoffKeys,
+    hosted: Hosted,
 }
 
 impl Server {
@@ -43,13 +44,26 @@ impl Server {
             listener.local_addr().map_err(refused)?
         );
         let public_url = config.public_url.as_deref().unwrap_or(&url).trim_end_matches('/').into();
-        Ok(Self { listener, tls, url, public_url, handoff_keys: HandoffKeys::default() })
+        Ok(Self {
+            listener,
+            tls,
+            url,
+            public_url,
+            handoff_keys: HandoffKeys::default(),
+            hosted: Hosted::default(),
+        })
     }
 
     /// Accepts handoffs that these keys signed, besides each organization's own.
     #[must_use]
     pub fn trusting(self, handoff_keys: HandoffKeys) -> Self {
         Self { handoff_keys, ..self }
+    }
+
+    /// Serves these MCP servers at `/mcp/NAME`, and stops their programs when it stops.
+    #[must_use]
+    pub fn hosting(self, hosted: Hosted) -> Self {
+        Self { hosted, ..self }
     }
 
     /// The URL of the address that it has.
@@ -68,6 +82,7 @@ impl Server {
             stopping: stopping.subscribe(),
             latencies: Latencies::default(),
             handoff_keys: self.handoff_keys.into(),
+            hosted: self.hosted.clone(),
         }));
         loop {
             let accepted = tokio::select! {
@@ -92,7 +107,7 @@ impl Server {
         }
         drop(self.listener);
         stopping.send_replace(true);
-        if timeout(limits::SHUTDOWN, connections.shutdown()).await.is_err() {
+        if tokio::join!(timeout(limits::SHUTDOWN, connections.shutdown()), self.hosted.close()).0.is_err() {
             tracing::warn!("some requests were still running at shutdown");
         }
     }

@@ -148,6 +148,7 @@ impl Builder {
             audit,
             waiters,
             recent,
+            published: tokio::sync::watch::Sender::new(()),
             counters,
             follower,
             orgs,

@@ -194,7 +194,8 @@ fn decided_by<'a>(decision: &Decision<'a>) -> (&'static str, Option<Applied<'a>>
         Decision::Deny(Denial::UnknownSubject) => ("unknown_subject", None),
         Decision::Deny(Denial::Suspended) => ("suspended_subject", None),
         Decision::Deny(Denial::Killed) => ("killed_subject", None),
-        Decision::Deny(Denial::NotGranted(_)) => ("no_grant", None),
+        Decision::Deny(Denial::NotGranted(_) | Denial::AlsoNeeds(..)) => ("no_grant", None),
+        Decision::Deny(Denial::Unmappable(_)) => ("tool_mapping", None),
     }
 }
 

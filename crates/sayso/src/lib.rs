@@ -51,6 +51,7 @@ mod follow;
 pub mod handoff;
 mod key;
 pub mod limits;
+pub mod mcp;
 mod metrics;
 mod node;
 pub mod oauth;

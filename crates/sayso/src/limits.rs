@@ -19,6 +19,17 @@ pub const APPROVAL: Duration = MINUTE.saturating_mul(15);
 /// How long an approval may last.
 pub const LONGEST_APPROVAL: Duration = MINUTE.saturating_mul(24 * 60);
 
+/// How long a gateway holds a call that waits for approval, unless told otherwise. Some clients give up at 5 s.
+pub const HOLD: Duration = Duration::from_secs(3);
+/// How long repeats of a rejected call get that rejection, from when the first of them does.
+pub const REJECTION_STANDS: Duration = MINUTE.saturating_mul(5);
+/// Tools of one MCP server, and items in one question about what to show.
+pub const OFFERS: usize = 10_000;
+/// Bytes in one tool's definition. A larger one is never shown.
+pub const DEFINITION_BYTES: usize = 256 << 10;
+/// Bytes in all the tool definitions of an organization.
+pub const ALL_DEFINITION_BYTES: usize = 64 << 20;
+
 /// Bytes in a stored action: its input, context and all.
 pub const ACTION_BYTES: usize = 4 << 20;
 /// Effects of one action, and costs in one receipt.

@@ -109,6 +109,8 @@ pub(crate) struct Node {
     pub(crate) audit: Arc<Queue>,
     pub(crate) waiters: Waiters,
     pub(crate) recent: Recent,
+    /// Told whenever an organization moves to another revision.
+    pub(crate) published: tokio::sync::watch::Sender<()>,
     pub(crate) counters: Counters,
     /// Set on a store that several nodes share.
     pub(crate) follower: Option<Follower>,
@@ -174,6 +176,7 @@ impl Node {
         }
         state.freshness.inherit(&org.current.load().freshness);
         org.current.store(Arc::new(state));
+        self.published.send_replace(());
         self.follower.iter().for_each(Follower::nudge);
     }
 

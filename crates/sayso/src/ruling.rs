@@ -7,6 +7,7 @@ use sayso_policy::{
 
 use crate::check::action_properties;
 use crate::evaluate::{DEFAULT_DENY, NOT_GRANTED, POLICY_DENIED, describe};
+use crate::mcp::MAPPING_ERROR;
 use crate::{Action, Approval, BoxError, Code, Millis};
 
 /// Decides actions. It is asked at the request, at each vote, at the lease and at the consume.
@@ -16,6 +17,12 @@ use crate::{Action, Approval, BoxError, Code, Millis};
 pub trait Policy: Send + Sync + 'static {
     /// An error refuses the operation, and changes nothing.
     async fn decide(&self, question: &Question<'_>) -> Result<Ruling, BoxError>;
+
+    /// Whether it allows nothing that [`Rules`] would deny. Only then can a gateway hide the tools
+    /// that an agent could never call.
+    fn stays_within_rules(&self) -> bool {
+        false
+    }
 }
 
 /// What a [`Policy`] is asked about.
@@ -213,6 +220,13 @@ impl Ruling {
                 DEFAULT_DENY,
                 Some("the agent, or someone whose authority it uses, is not registered"),
             ),
+            Denial::Unmappable(cause) => Self::refusal(MAPPING_ERROR, Some(&cause)),
+            Denial::AlsoNeeds(action, kind) => Self::refusal(
+                DEFAULT_DENY,
+                Some(&format!(
+                    "the call also needs `{action}` on the `{kind}` that it names, and nothing grants that"
+                )),
+            ),
             Denial::NotGranted(doubt) => Self {
                 rules: doubt.iter().map(ToString::to_string).collect(),
                 ..Self::refusal(DEFAULT_DENY, Some(NOT_GRANTED))
@@ -235,5 +249,9 @@ fn requirement(Applied { policy, .. }: &Applied<'_>) -> Requirement {
 impl Policy for Rules {
     async fn decide(&self, question: &Question<'_>) -> Result<Ruling, BoxError> {
         Ok(Self::rule(question))
+    }
+
+    fn stays_within_rules(&self) -> bool {
+        true
     }
 }

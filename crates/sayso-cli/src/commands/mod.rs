@@ -6,12 +6,14 @@ pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod delegations;
+pub(crate) mod gateway;
 pub(crate) mod orgs;
 pub(crate) mod policy;
 pub(crate) mod serve;
 pub(crate) mod storage;
 pub(crate) mod test;
 pub(crate) mod token;
+pub(crate) mod tools;
 mod watch;
 
 /// A file's text, less the byte order mark that some editors add.

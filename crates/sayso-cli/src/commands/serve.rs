@@ -85,7 +85,7 @@ impl Args {
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let mut addresses: Vec<_> = text.to_socket_addrs().into_iter().flatten().collect();
     addresses.sort_by_key(SocketAddr::is_ipv6);
     addresses.first().copied().ok_or("expected a host and a port, such as 127.0.0.1:7296")
@@ -141,9 +141,10 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
 
     // However it ends, so that other nodes do not wait for this one.
     let served = async {
-        let server = server.trusting(handoff_keys(args.handoff_keys.as_deref(), &sayso)?);
+        let mut server = server.trusting(handoff_keys(args.handoff_keys.as_deref(), &sayso)?);
         let mut watching = None;
         if let Some((mut watched, document)) = policy {
+            server = server.hosting(watched.hosted.clone());
             watched.shares_store = matches!(place, Found::Database(_));
             watched.apply(&sayso, document, args.replace).await?;
             last_policy.map(|(file, this)| fs::write(file, this)).transpose()?;
@@ -224,7 +225,7 @@ fn check_last_policy(data: &Path, args: &Args) -> Result<Option<String>> {
 }
 
 #[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
@@ -236,6 +237,6 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
 }

@@ -24,6 +24,8 @@ pub(super) struct Watched {
     read: Option<Vec<Stamp>>,
     /// Other nodes, with other versions of the file, may use the same store.
     pub(super) shares_store: bool,
+    /// The MCP servers that it names.
+    pub(super) hosted: sayso_server::Hosted,
     /// Of the rules that it last held.
     version: Option<String>,
 }
@@ -38,6 +40,7 @@ impl Watched {
             paths: vec![policy.into()],
             read: None,
             shares_store: false,
+            hosted: sayso_server::Hosted::default(),
             version: None,
         };
         let document = watched.read()?;
@@ -50,10 +53,13 @@ impl Watched {
         document: Document,
         replace: bool,
     ) -> sayso::Result<()> {
+        let servers = document.servers.clone();
         let applied = match self.shares_store && !replace {
             true => sayso.admin().offer(document, self.version.as_deref()).await?,
             false => sayso.admin().apply(document).await?,
         };
+        let path = std::path::absolute(&self.policy).unwrap_or_else(|_| self.policy.clone());
+        self.hosted.declare(&servers, path.parent().unwrap_or(&path));
         self.version = Some(applied.version);
         if applied.superseded {
             tracing::warn!(

@@ -36,8 +36,8 @@ pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(env)
 });
 
-type Arguments<'b, 'v> = Vec<CowVal<'b, 'v>>;
-type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+pub(super) type Arguments<'b, 'v> = Vec<CowVal<'b, 'v>>;
+pub(super) type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     let two = || vec![DYN_TYPE, DYN_TYPE];
@@ -52,6 +52,7 @@ fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload(DURATION_TEXT, "duration_text", vec![DYN_TYPE], duration_text)?;
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
     env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
+    super::paths::declare(env)?;
     env.add_extension(cel::extensions::strings)
 }
 
@@ -69,7 +70,7 @@ pub(crate) fn compile_regex(source: &str) -> Result<Regex, Problem> {
     })
 }
 
-fn boolean<'b, 'v>(value: bool) -> CowVal<'b, 'v> {
+pub(super) fn boolean<'b, 'v>(value: bool) -> CowVal<'b, 'v> {
     CowVal::owned(CelBool::from(value))
 }
 
@@ -77,7 +78,7 @@ fn mismatch(function: &str, args: &[CowVal<'_, '_>]) -> ExecutionError {
     ExecutionError::no_such_overload(function, args.iter().map(|arg| arg.get_type().name().into()).collect())
 }
 
-fn text<'a>(value: &'a CowVal<'_, '_>) -> Option<&'a str> {
+pub(super) fn text<'a>(value: &'a CowVal<'_, '_>) -> Option<&'a str> {
     value.downcast_ref::<CelString>().map(CelString::inner)
 }
 

@@ -4,6 +4,7 @@
 //! boolean result is an error.
 
 mod functions;
+mod paths;
 mod values;
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
@@ -13,7 +14,7 @@ use cel::{Context, ExecutionError, IdedExpr};
 
 pub(crate) use self::functions::{CANONICAL, EQUALS, IN, NOT_EQUALS, compile_regex};
 use self::functions::{COMPARABLE, DURATION_TEXT, ENV, MATCHES, Pattern};
-pub(crate) use self::values::{convert, from_json, timestamp};
+pub(crate) use self::values::{convert, from_json, integer, timestamp};
 use crate::{Problem, limits};
 
 /// A CEL value that borrows nothing.
@@ -96,14 +97,22 @@ impl Expression {
 
     /// The error names what went wrong, and no value.
     pub(crate) fn test(&self, variables: &[(&str, &dyn Val)]) -> Result<bool, String> {
+        match self.evaluate(variables)? {
+            cel::Value::Bool(holds) => Ok(holds),
+            _ => Err("the result is not a boolean".into()),
+        }
+    }
+
+    /// The result as JSON. `None` is an optional value that is absent.
+    pub(crate) fn value(&self, variables: &[(&str, &dyn Val)]) -> Result<Option<serde_json::Value>, String> {
+        values::to_json(&self.evaluate(variables)?)
+    }
+
+    fn evaluate(&self, variables: &[(&str, &dyn Val)]) -> Result<cel::Value, String> {
         let scope = Scope { variables, patterns: &self.patterns };
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(&scope);
-        match context.resolve(&self.tree) {
-            Ok(cel::Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err("the result is not a boolean".into()),
-            Err(error) => Err(describe(&error)),
-        }
+        context.resolve(&self.tree).map_err(|error| describe(&error))
     }
 }
 
@@ -146,7 +155,7 @@ fn is_variable(name: &str) -> bool {
 }
 
 fn check_function(call: &CallExpr) -> Result<(), Problem> {
-    const COMMON: [&str; 12] = [
+    const COMMON: [&str; 14] = [
         "size",
         "contains",
         "startsWith",
@@ -159,6 +168,8 @@ fn check_function(call: &CallExpr) -> Result<(), Problem> {
         "timestamp",
         "duration",
         "ipaddress",
+        "normalize_path",
+        "path_within",
     ];
     let name = call.func_name.as_str();
     if !name.starts_with(char::is_alphabetic) || ENV.function(name).is_some() {

@@ -6,6 +6,7 @@ use cel::common::types::{
     CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt,
 };
 use cel::common::value::CowVal;
+use cel::objects::{Key, OptionalValue};
 use serde_json::Value;
 
 use super::Owned;
@@ -31,7 +32,35 @@ pub(crate) fn from_json(value: &Value) -> Owned {
     }
 }
 
-fn integer(value: &Value) -> Option<i64> {
+pub(super) fn to_json(value: &cel::Value) -> Result<Option<Value>, String> {
+    let not_json = || "the result is not JSON".to_owned();
+    Ok(Some(match value {
+        cel::Value::Null => Value::Null,
+        cel::Value::Bool(value) => (*value).into(),
+        cel::Value::Int(number) => (*number).into(),
+        cel::Value::UInt(number) => (*number).into(),
+        cel::Value::Float(number) if number.is_finite() => (*number).into(),
+        cel::Value::String(text) => text.as_str().into(),
+        cel::Value::List(items) => {
+            items.iter().map(|item| to_json(item)?.ok_or_else(not_json)).collect::<Result<_, _>>()?
+        }
+        cel::Value::Map(members) => {
+            let member = |(key, value): (&Key, _)| match key {
+                Key::String(key) => Ok((key.to_string(), to_json(value)?.ok_or_else(not_json)?)),
+                _ => Err(not_json()),
+            };
+            members.map.iter().map(member).collect::<Result<_, _>>()?
+        }
+        other => {
+            return <&OptionalValue>::try_from(other)
+                .map_err(|_| not_json())?
+                .value()
+                .map_or(Ok(None), to_json);
+        }
+    }))
+}
+
+pub(crate) fn integer(value: &Value) -> Option<i64> {
     let whole = |number: &f64| number.fract() == 0.0 && number.abs() <= MAX_INTEGER as f64;
     value.as_i64().or_else(|| value.as_f64().filter(whole).map(|number| number as i64))
 }

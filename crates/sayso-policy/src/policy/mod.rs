@@ -15,6 +15,7 @@ pub use self::limit::{Limit, Per};
 pub use self::one_or_many::OneOrMany;
 pub(crate) use self::rule::{Rule, Unknown};
 pub use self::tree::Conditions;
+pub(crate) use self::when::compare_strictly;
 use crate::SubjectRef;
 use crate::facts::is_default;
 

@@ -72,8 +72,24 @@ impl Rule {
     #[inline]
     pub(crate) fn test(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
         let id = self.matches_id(attributes.request.resource_id);
+        if attributes.request.foreseen {
+            return self.foresee(id, attributes);
+        }
         let tree = and(id, || self.tree.as_ref().map_or(Ok(true), |tree| tree.test(attributes)));
         and(tree, || self.when.as_ref().map_or(Ok(true), |when| when.test(attributes)))
+    }
+
+    /// What cannot be told before the call is taken to fall in the caller's favour.
+    #[cold]
+    fn foresee(&self, id: Result<bool, Unknown>, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        let (tree, when) = (self.tree.as_ref(), self.when.as_ref());
+        let so_far = and(id, || tree.map_or(Ok(true), |tree| tree.foresee(attributes)));
+        match and(so_far, || when.map_or(Ok(true), |when| when.foresee(attributes))) {
+            Err(_) if tree.is_some_and(Tree::varies) || when.is_some_and(When::varies) => {
+                Ok(self.policy.effect == Effect::Allow)
+            }
+            fixed => fixed,
+        }
     }
 }
 

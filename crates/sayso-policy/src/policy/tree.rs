@@ -118,12 +118,32 @@ impl Tree {
     }
 
     pub(super) fn test(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        self.combine(&|leaf| leaf.test(attributes))
+    }
+
+    /// Whether its result may differ between two calls of one tool.
+    pub(super) fn varies(&self) -> bool {
         match self {
-            Self::Leaf(leaf) => leaf.test(attributes),
+            Self::Leaf(leaf) => attributes::varies(leaf.root, &leaf.keys),
+            Self::Group { members, .. } => members.iter().any(Self::varies),
+        }
+    }
+
+    /// Its result if that is the same for every call.
+    pub(super) fn foresee(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        self.combine(&|leaf| match attributes::varies(leaf.root, &leaf.keys) {
+            true => Err(Unknown::new()),
+            false => leaf.test(attributes),
+        })
+    }
+
+    fn combine(&self, test: &impl Fn(&Leaf) -> Result<bool, Unknown>) -> Result<bool, Unknown> {
+        match self {
+            Self::Leaf(leaf) => test(leaf),
             Self::Group { settled_by, members } => {
                 let mut so_far = Ok(!settled_by);
                 for member in members {
-                    match member.test(attributes) {
+                    match member.combine(test) {
                         Ok(value) if value == *settled_by => return Ok(value),
                         Ok(_) => {}
                         unknown => so_far = so_far.and(unknown),

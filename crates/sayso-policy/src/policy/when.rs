@@ -64,9 +64,25 @@ impl When {
             format!("{cause} ({})", read.collect::<Vec<_>>().join(", ")).replace(" ()", "")
         })
     }
+
+    /// Whether its result may differ between two calls of one tool.
+    pub(super) fn varies(&self) -> bool {
+        self.variables.iter().any(Variable::varies)
+    }
+
+    /// Its result if that is the same for every call. What varies is left unbound, and so is an error.
+    pub(super) fn foresee(&self, attributes: &Attributes<'_>) -> Result<bool, Unknown> {
+        let fixed = self.variables.iter().filter(|variable| !variable.varies());
+        let values: Vec<_> = fixed.map(|variable| (&*variable.name, variable.value(attributes))).collect();
+        self.expression.test(&values.iter().map(|(name, value)| (*name, &**value)).collect::<Vec<_>>())
+    }
 }
 
 impl Variable {
+    fn varies(&self) -> bool {
+        self.paths.iter().any(|keys| attributes::varies(self.root, keys))
+    }
+
     /// Only the fields that the expression reads are converted. A root with nothing under it is an
     /// empty map, so that `has(input.x)` is false when there is no input.
     fn value(&self, attributes: &Attributes<'_>) -> Owned {
@@ -124,7 +140,11 @@ fn adjust(call: &mut CallExpr, bound: &[Bound]) {
         },
         _ => {}
     }
-    // In plain CEL `"true" == true` is false, so a deny of `input.force == true` would miss it.
+    compare_strictly(call, bound);
+}
+
+/// In plain CEL `"true" == true` is false, so a deny of `input.force == true` would miss it.
+pub(crate) fn compare_strictly(call: &mut CallExpr, _: &[Bound]) {
     if !call.args.iter().any(|operand| operand.expr == Expr::Literal(LiteralValue::Null)) {
         match call.func_name.as_str() {
             operators::EQUALS => call.func_name = expression::EQUALS.into(),

@@ -37,6 +37,10 @@ fn expressions_are_true_false_or_unknown() {
         ["duration(input.x) > duration('1h')", ["1h1s"], ["1.5m", "0", "-2h"], ["1month", "1h30", "1s 9h", "1s-1s", "", 1]],
         ["timestamp(input.x) > timestamp('2030-01-01T00:00:00Z')", ["2030-01-01T00:00:00-01:00"], ["2030-01-01T00:00:00+01:00"], ["2031"]],
         ["ipaddress(input.x).in_cidr('10.0.0.0/8')", ["10.1.2.3", "::ffff:10.1.2.3"], ["11.0.0.1", "::1"], ["10.1", "010.0.0.1"]],
+        ["path_within(input.x, '/srv/pub/')", ["/srv/pub", "//srv/./pub/a/../b", "/../srv/pub/é 1%"], ["/srv/pub/../key", "/srv/public", "/"],
+            ["pub/a", "", "~/a", " /srv/pub", "/srv/pub/a\"", "/srv/pub/..\\key", "/srv/pub/%2E%2e/key", "/srv/pub/\u{0}", "file:///srv/pub", ["/srv/pub"]]],
+        ["normalize_path(input.x) == '/a/b'", ["/a/b/", "/a/c/../b"], ["/a/b/.."], ["a/b"]],
+        ["normalize_path(input.x, '/a') == '/a/b'", ["b", "./b", "../a/b", "/a/b"], ["../b", "/b", ""], ["~/b", "C:/a/b"]],
     ]);
     let rows: Vec<(String, Values, Values, Values)> = serde_json::from_value(table).unwrap();
     let mut wrong = Vec::new();

@@ -16,6 +16,9 @@ const APPROVE: &str = "actions.approve";
 /// Its holders may then approve JIT requests too.
 const REVIEW: &str = "jit.approve";
 
+/// The `reason` of a deny because those who approved no longer count.
+pub(super) const APPROVAL_INSUFFICIENT: &str = "approval_insufficient";
+
 impl Step<'_> {
     /// The policy's present ruling. It is not asked about an action that can no longer run.
     pub(super) async fn ruling(&self) -> Result<Ruling> {
@@ -62,7 +65,11 @@ impl Step<'_> {
             return Ok(Ruling::suspended());
         }
         let ruling = self.caller.node.policy.decide(&self.question(&members)).await;
-        ruling.map_err(|cause| Error::unavailable("the policy could not be asked", cause))
+        let ruling = ruling.map_err(|cause| Error::unavailable("the policy could not be asked", cause))?;
+        Ok(match ruling.kind {
+            RulingKind::Deny { .. } => ruling,
+            RulingKind::Allow | RulingKind::Ask(_) => self.tool_refusal().unwrap_or(ruling),
+        })
     }
 
     pub(super) fn question<'q>(&'q self, chain: &'q [Subject<'q>]) -> Question<'q> {
@@ -139,9 +146,7 @@ impl Step<'_> {
             RulingKind::Allow => DecisionKind::Allow,
             RulingKind::Ask(_) if self.progress.approval.is_some() => match self.has_quorum(ruling) {
                 true => DecisionKind::Allow,
-                false => {
-                    deny("approval_insufficient", Some("those who approved no longer satisfy the policy"))
-                }
+                false => deny(APPROVAL_INSUFFICIENT, Some("those who approved no longer satisfy the policy")),
             },
             RulingKind::Ask(all) => DecisionKind::Deny {
                 reason: APPROVAL_REQUIRED.into(),

@@ -4,6 +4,7 @@
 
 mod brief;
 mod budget;
+mod call;
 mod decide;
 mod expire;
 mod inspect;
@@ -19,6 +20,7 @@ mod request;
 mod run;
 mod step;
 mod submit;
+mod tool;
 mod verdict;
 mod waiters;
 
@@ -42,6 +44,7 @@ pub(crate) use self::request::new_id;
 pub use self::request::{Action, ActionRequest, Actor, Resource};
 pub use self::run::{Consume, Executed, Report};
 pub use self::submit::Simulation;
+pub(crate) use self::tool::effect_of;
 pub use self::verdict::Terms;
 pub(crate) use self::waiters::Waiters;
 pub use sayso_policy::Money;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sayso_policy::{Money, Request, Subject, canonical, json};
+use sayso_policy::{Money, Request, Subject, canonical, json, moves_money};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -11,9 +11,6 @@ use super::Purpose;
 use crate::oauth::DelegatedToken;
 use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
-
-/// Effects that move money, so an action with one must say how much.
-const SPENDING: [&str; 2] = ["purchase", "transfer"];
 
 /// What an agent asks to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -176,7 +173,7 @@ impl ActionRequest {
                 "`effects` has up to {items} names, each of 1 to {bytes} bytes"
             )));
         }
-        match (&self.spend, self.effects.iter().find(|effect| SPENDING.contains(&canonical(effect).trim()))) {
+        match (&self.spend, self.effects.iter().find(|effect| moves_money(effect))) {
             (Some(spend), _) => spend.check("spend")?,
             (None, Some(effect)) => {
                 return Err(Error::invalid(format!("the effect `{effect}` needs a `spend`")));

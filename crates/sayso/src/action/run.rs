@@ -156,7 +156,7 @@ pub(super) fn check_executor(executor: &str) -> Result<()> {
 }
 
 impl Step<'_> {
-    fn check_may_execute(&self) -> Result<()> {
+    pub(super) fn check_may_execute(&self) -> Result<()> {
         let subject = self.caller.subject();
         if self.is_actor() || self.state.snapshot.has_permission(subject, EXECUTE, self.now) {
             return Ok(());
@@ -252,7 +252,7 @@ impl Step<'_> {
     }
 
     /// The action's lease, unless a later one has replaced the one with this id.
-    fn own_lease(&self, lease_id: &str) -> Option<&Lease> {
+    pub(super) fn own_lease(&self, lease_id: &str) -> Option<&Lease> {
         self.progress.lease.as_ref().filter(|lease| lease.lease_id == lease_id)
     }
 }

@@ -82,6 +82,9 @@ pub(super) struct Progress {
     pub(super) held: Vec<Held>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) deliveries: Vec<Delivery>,
+    /// When a repeated call was first told of its rejection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) told_at: Option<Millis>,
     /// Its agent was killed before it ran.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) cancelled: bool,

@@ -67,7 +67,7 @@ impl Caller {
         Ok(Simulation { action, decision, binding_digest, would_execute, dry_run: true })
     }
 
-    fn new_action(&self, request: ActionRequest) -> Result<Action> {
+    pub(crate) fn new_action(&self, mut request: ActionRequest) -> Result<Action> {
         self.admit(&self.org.current.load(), Scope::Request)?;
         let Subject::Agent(agent) = self.subject() else {
             return Err(forbidden(format!(
@@ -83,6 +83,7 @@ impl Caller {
         }
         let actor = Actor { agent_id: agent.into(), delegation_id, delegated_token, ..Actor::default() };
         let chain = self.org.current.load().lineage_of(&actor)?;
+        request.map(&self.org.current.load().snapshot, agent);
         let ends = chain.0.iter().map(|grant| grant.bounds.expires_at).chain(request.expires_at).min();
         let user_id = chain.last().and_then(|grant| grant.user_id.clone());
         let request = ActionRequest { expires_at: ends, ..request };
@@ -140,9 +141,9 @@ impl Transition for Submit<'_> {
     }
 }
 
-struct Start<'a> {
-    action: &'a Action,
-    executor: &'a str,
+pub(super) struct Start<'a> {
+    pub(super) action: &'a Action,
+    pub(super) executor: &'a str,
 }
 
 impl Transition for Start<'_> {

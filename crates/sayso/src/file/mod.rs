@@ -119,10 +119,6 @@ impl Loader {
     fn policy(&mut self, policy: &Text) -> Option<(Document, Vec<Test>)> {
         let written = yaml::parse::<Option<Written>>(policy).map_err(|problem| self.problems.push(problem));
         let mut written = written.ok()?.unwrap_or_default();
-        if written.servers {
-            let problem = Problem::new("`servers` is not enforced by this version of sayso");
-            self.problems.push(problem.help("remove it, so that nobody relies on it").within("servers"));
-        }
         self.problems.extend(written.org.take_if(|org| org.is_empty()).map(|_| no_value("org")));
         let model = self.model(policy, written.model.as_deref(), written.model_file.as_deref());
         // Against no model, or the wrong one, every tuple might be reported in vain.
@@ -140,6 +136,7 @@ impl Loader {
             policies,
             limits,
             notices,
+            servers,
             settings,
             mut tests,
             ..
@@ -162,6 +159,7 @@ impl Loader {
             policies,
             limits,
             notices,
+            servers,
             settings,
             origin,
         };

@@ -1,13 +1,12 @@
 //! The policy file as it is written. Its JSON Schema is generated from these types and comments.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use sayso_policy::mcp::Server;
 use sayso_policy::{
     Agent, Destination, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json,
 };
 use schemars::JsonSchema;
-use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::Check;
@@ -47,7 +46,7 @@ pub(super) struct Written {
     #[serde(deserialize_with = "or_empty")]
     pub(super) users: Vec<User>,
     /// Each role's permissions, as `<type>.<action>`.
-    #[serde(deserialize_with = "distinct")]
+    #[serde(deserialize_with = "json::distinct")]
     pub(super) roles: BTreeMap<String, Vec<Slug>>,
     /// Resources' attributes.
     #[serde(deserialize_with = "or_empty")]
@@ -67,9 +66,9 @@ pub(super) struct Written {
     /// Where people are told that a request waits for them.
     #[serde(deserialize_with = "or_empty")]
     pub(super) notices: Vec<Destination>,
-    #[serde(deserialize_with = "is_present")]
-    #[schemars(skip)]
-    pub(super) servers: bool,
+    /// MCP servers by name, as in a client's `mcpServers`, with what calls of their tools do.
+    #[serde(deserialize_with = "json::distinct")]
+    pub(super) servers: BTreeMap<String, Server>,
 }
 
 /// A key with nothing under it, as when all its items are commented out, is an empty one.
@@ -82,45 +81,6 @@ fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 /// For a key whose absence widens the rules, so that one with nothing after it can be refused.
 fn or_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     or_empty(deserializer).map(Some)
-}
-
-/// A mapping, or nothing, with no name twice. To YAML, `7` and `"7"` are different keys.
-fn distinct<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<String, T>, D::Error> {
-    struct Distinct<T>(BTreeMap<String, T>);
-
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for Distinct<T> {
-        type Value = BTreeMap<String, T>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a mapping")
-        }
-
-        fn visit_none<E>(self) -> Result<Self::Value, E> {
-            Ok(self.0)
-        }
-
-        fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-            deserializer.deserialize_map(self)
-        }
-
-        fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self::Value, A::Error> {
-            while let Some(name) = entries.next_key::<String>()? {
-                if self.0.contains_key(&name) {
-                    return Err(A::Error::custom(format!("the key `{name}` is repeated")));
-                }
-                self.0.insert(name, entries.next_value()?);
-            }
-            Ok(self.0)
-        }
-    }
-
-    deserializer.deserialize_option(Distinct(BTreeMap::new()))
-}
-
-fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    IgnoredAny::deserialize(deserializer).map(|_| true)
 }
 
 /// Cases that share some extra tuples.
@@ -172,7 +132,7 @@ pub(super) struct CheckCase {
     #[serde(deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// Whether each relation holds.
-    #[serde(deserialize_with = "distinct")]
+    #[serde(deserialize_with = "json::distinct")]
     pub(super) assertions: BTreeMap<String, bool>,
 }
 
@@ -189,7 +149,7 @@ pub(super) struct ObjectsCase {
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// All the objects for each relation, in any order.
-    #[serde(deserialize_with = "distinct")]
+    #[serde(deserialize_with = "json::distinct")]
     pub(super) assertions: BTreeMap<String, Option<Vec<ObjectRef>>>,
 }
 
@@ -205,7 +165,7 @@ pub(super) struct UsersCase {
     #[serde(default, deserialize_with = "json::optional_object")]
     pub(super) context: Option<json::Object>,
     /// All the subjects for each relation, in any order.
-    #[serde(deserialize_with = "distinct")]
+    #[serde(deserialize_with = "json::distinct")]
     pub(super) assertions: BTreeMap<String, Users>,
 }
 

@@ -47,6 +47,8 @@ impl FactRow {
             }
             Fact::Limit(limit) => (format!("limit {}", limit.name), encode(limit)?),
             Fact::Destination(to) => (format!("notice {}", to.name), encode(to)?),
+            Fact::Server(named) => (format!("server {}", named.0), encode(&named.1)?),
+            Fact::Pin(pin) => (format!("tool {}", pin.id()), encode(pin)?),
             Fact::Kill(switch) => {
                 (format!("kill {}", switch.agent_id.as_deref().unwrap_or_default()), encode(switch)?)
             }
@@ -107,6 +109,8 @@ impl FactRow {
             "notice" => Fact::Destination(self.decode()?),
             "session" => return self.decode().map(Stored::Session),
             "claimed" => return Ok(Stored::Claimed),
+            "server" => Fact::Server(Box::new((name.into(), self.decode()?))),
+            "tool" => Fact::Pin(self.decode()?),
             "kill" => Fact::Kill(self.decode()?),
             "suspension" => Fact::Suspension(name.parse().map_err(|problem| self.damaged(problem))?),
             "grant" => return self.decode().map(Stored::Grant),

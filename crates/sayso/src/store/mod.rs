@@ -297,7 +297,7 @@ pub struct ActionWrite {
     pub waits_until: Option<Millis>,
     /// The new [`ActionRow::notice_due`].
     pub notice_due: Option<Millis>,
-    /// A lease id by which the action is now found too.
+    /// An id by which [`ActionKey::Lease`] now finds the action. If another action has it, it moves.
     pub new_lease: Option<String>,
     /// The new [`ActionRow::is_open`].
     pub is_open: bool,

@@ -75,10 +75,22 @@ fn a_second_document_is_not_ignored() {
 }
 
 #[test]
-fn keys_that_are_not_enforced_fail() {
-    for rest in ["servers:", "servers: {pay: {command: x}}"] {
-        assert_fails(&format!("org: a\n{rest}\n"), 2, &["is not enforced"]);
+fn a_server_that_would_not_work_as_written_fails() {
+    let tool = |mapping: &str| format!("{{tools: {{refund: {mapping}}}}}");
+    for (entry, says) in [
+        ("{command: x, url: 'http://h'}".into(), "not both"),
+        ("{args: [a]}".into(), "needs a `command`"),
+        ("{type: sse, url: 'http://h'}".into(), "sse"),
+        ("{hold: soon}".into(), "`hold` is a time"),
+        ("{tools: {'re*': {effects: [read]}}}".into(), "not a pattern"),
+        (tool("{effect: [read]}"), "effects"),
+        (tool("{effects: [transfer]}"), "needs a `spend`"),
+        (tool("{spend: {amountMinor: input.amount, currency: USD}}"), "quoted twice"),
+        (tool("{requires: [{action: refund, resource: 'customer:c1'}]}"), "quoted twice"),
+    ] {
+        assert_fails(&format!("servers:\n  pay: {entry}\n"), 2, &[says]);
     }
+    assert_fails("servers:\n  a/b: {}\n", 2, &["holds `/`"]);
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
 }
 
 pub(super) fn put_lease(connection: &Connection, org: i64, lease: &str, action: &str) -> Result<()> {
-    let sql = "INSERT INTO leases (org, id, sequence) SELECT org, ?, sequence FROM actions WHERE org = ? AND id = ?";
+    let sql = "INSERT OR REPLACE INTO leases (org, id, sequence) SELECT org, ?, sequence FROM actions WHERE org = ? AND id = ?";
     execute(connection, sql, params![lease, org, action]).map(drop)
 }
 

@@ -34,4 +34,5 @@ mod sessions;
 mod shop;
 mod tampering;
 mod tokens;
+mod tools;
 mod world;

@@ -283,7 +283,8 @@ BEGIN
     END IF;
     IF '' <> ANY (lease_keys) THEN
         INSERT INTO {schema}.leases (key, action)
-        SELECT s.lease, s.key FROM unnest(lease_keys, keys) AS s (lease, key) WHERE s.lease <> '';
+        SELECT s.lease, s.key FROM unnest(lease_keys, keys) AS s (lease, key) WHERE s.lease <> ''
+        ON CONFLICT (key) DO UPDATE SET action = excluded.action;
     END IF;
     IF cardinality(awaited) > 0 THEN
         PERFORM pg_notify('{schema}', key) FROM unnest(awaited) AS key;

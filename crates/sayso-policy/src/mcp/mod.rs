@@ -12,11 +12,23 @@
 //! # Ok::<(), sayso_policy::Problem>(())
 //! ```
 
+mod decide;
+mod declared;
+mod mapping;
+mod pin;
+mod server;
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::mapping::CompiledServer;
+pub use self::mapping::Mapped;
+pub(crate) use self::pin::KeptPin;
+pub use self::pin::{Definition, Pin};
+pub use self::server::{Hold, Required, Server, SpendMapping, ToolMapping, Transport};
+use crate::facts::check_label;
 use crate::{ObjectRef, Problem, Request, Subject, SubjectRef, Tuple};
 
 /// The type of a server.
@@ -25,6 +37,14 @@ pub const SERVER: &str = "mcp_server";
 pub const TOOL: &str = "mcp_tool";
 /// The action of calling a tool, and the relation that grants it.
 pub const INVOKE: &str = "invoke";
+/// The type of a resource, whose id is `<server>/<uri>`. Its actions are `read`, `subscribe` and `complete`.
+pub const RESOURCE: &str = "mcp_resource";
+/// The type of a prompt, whose id is `<server>/<name>`. Its actions are `get` and `complete`.
+pub const PROMPT: &str = "mcp_prompt";
+/// The type of any other method, whose id is `<server>/<method>`. Its action is `call`.
+pub const METHOD: &str = "mcp_method";
+/// The effect of a call whose tool has no mapping that states its effects. A grant must list it.
+pub const UNKNOWN_EFFECT: &str = "unknown";
 /// The relation from a tool to a server whose grants it inherits.
 pub const PARENT: &str = "parent";
 
@@ -118,6 +138,15 @@ pub fn grant_server(server: &str, subject: SubjectRef) -> Result<Tuple, Problem>
 
 fn invoke(object: ObjectRef, subject: SubjectRef) -> Tuple {
     Tuple { object, relation: INVOKE.into(), subject, condition: None }
+}
+
+/// Checks that a name can stand in an id and in a URL's path.
+pub fn check_server_name(name: &str) -> Result<(), Problem> {
+    check_label("a server's name", name)?;
+    if matches!(name, "." | "..") || name.trim() != name {
+        return Err(Problem::new(format!("`{name}` cannot be a server's name")));
+    }
+    check_segment("server", name)
 }
 
 /// The server that a tool's id names.

@@ -1,0 +1,163 @@
+//! A request that is an action: it reaches the server only under a lease.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use sayso::{ActionRequest, ActionState, Status, mcp};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::describe::{RESPONSES, STATE, describe, misspelt};
+use super::outcome::Running;
+use super::refusal::Refusal;
+use super::{Answer, Event, Request, Session};
+use crate::headers::Mirror;
+use crate::message::{CALL, Message, PROGRESS, RpcError};
+use crate::{Agent, Fault, limits, lock};
+
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+
+impl Session {
+    pub(super) async fn guarded(&self, agent: &Agent, request: &mut Request) -> Answer {
+        // A client that asked for a task would not understand a result in its place.
+        let as_result = request.message.method == CALL && !request.message.params.has("task");
+        let is_modern = request.is_modern;
+        let outcome = match self.admit(agent, request).await {
+            Ok(running) => self.run(running, request).await,
+            Err(refusal) => Err(refusal),
+        };
+        outcome.or_else(|refusal| refusal.answer(as_result, is_modern))
+    }
+
+    async fn admit(&self, agent: &Agent, request: &mut Request) -> Result<Running, Refusal> {
+        let server = &self.gateway.server;
+        let is_later_round = request.message.params.has(STATE);
+        let left_out: &[_] = if is_later_round { &[STATE, RESPONSES] } else { &[] };
+        let mut action = describe(server, &request.message, left_out)?;
+        let is_listed =
+            request.message.method != CALL || self.name_definition(agent, request, &mut action).await?;
+        // Only a modern request can have another round, which must be a round of this very call.
+        let identity = match request.is_modern {
+            true if !request.message.params.has(RESPONSES) || is_later_round => identify(&action),
+            true => identify(&describe(server, &request.message, &[RESPONSES])?),
+            false => String::new(),
+        };
+        if is_later_round {
+            return self.next_round(agent, request, &identity).await;
+        }
+        if !self.unfinished.has_room() {
+            return Err(Refusal::busy(format!("{} earlier calls are unfinished", limits::IN_FLIGHT)));
+        }
+        action.delegation_id.clone_from(&agent.delegation);
+        let state = self.lease(agent, request, action).await?;
+        match (&state.lease, state.decision.reason()) {
+            (Some(lease), _) => Ok(Running { agent: agent.clone(), lease: lease.lease_id.clone(), identity }),
+            (None, Some(mcp::WITHHELD)) if !is_listed => Err(RpcError::params("Unknown tool").into()),
+            (None, Some(mcp::MAPPING_ERROR))
+                if lock(&self.settings).is_some_and(|settings| settings.coaz) =>
+            {
+                Err(RpcError::params(state.decision.message().unwrap_or_default()).into())
+            }
+            (None, _) => Err(Refusal::of(&state, &agent.url)),
+        }
+    }
+
+    /// Binds a call to its tool's definition. Gives whether the server has such a tool.
+    async fn name_definition(
+        &self,
+        agent: &Agent,
+        request: &mut Request,
+        action: &mut ActionRequest,
+    ) -> Result<bool, Refusal> {
+        let name: String = request.message.params.get("name").unwrap_or_default();
+        let tool =
+            self.tool(&name, request).await.map_err(|failure| Refusal::unsent(&self.failed(&failure)))?;
+        let digest = tool.as_ref().map_or("", |tool| &tool.digest);
+        action.resource.properties =
+            Some([(mcp::DEFINITION_DIGEST.into(), digest.into())].into_iter().collect());
+        let Some(tool) = tool else { return Ok(false) };
+        if !tool.is_open.load(Ordering::Relaxed) {
+            self.review(agent, std::slice::from_ref(&tool)).await?;
+        }
+        if let Some(property) = action.input.as_ref().and_then(|input| misspelt(input, tool.schema())) {
+            let cause = match tool.is_open.load(Ordering::Relaxed) {
+                true => format!("an argument differs from `{property}` only in case"),
+                false => "an argument's name is in the wrong case".into(),
+            };
+            return Err(RpcError::params(cause).into());
+        }
+        if request.is_modern {
+            let mirror = Mirror::of_arguments(&request.message, tool.schema());
+            // A client that was not shown the tool cannot know its headers, and is owed the denial.
+            let given = request.origin.headers.as_ref().filter(|_| tool.is_open.load(Ordering::Relaxed));
+            given.map_or(Ok(()), |given| mirror.check(given))?;
+            mirror.write(&mut request.headers);
+        }
+        Ok(true)
+    }
+
+    /// Asks for a lease, and holds the request for a while if it needs approval first.
+    async fn lease(
+        &self,
+        agent: &Agent,
+        request: &mut Request,
+        action: ActionRequest,
+    ) -> Result<ActionState, Refusal> {
+        let executor = format!("mcp-gateway/{}", self.gateway.server);
+        let call = async |action, request: &Request| match request.unwanted.is_cancelled()
+            || request.cancelled.is_cancelled()
+        {
+            true => Err(Fault::Unavailable("the client gave up".into())),
+            false => agent.authority.call(action, &executor).await,
+        };
+        let mut state = call(action.clone(), request).await?;
+        let set = lock(&self.settings).map(|settings| Duration::from_millis(settings.hold_ms));
+        let until = Instant::now() + self.gateway.hold.or(set).unwrap_or(sayso::limits::HOLD);
+        while state.status == Status::Pending && Instant::now() < until {
+            request.emit(Event::Held).await;
+            if request.progress_token.is_some() {
+                let link = Refusal::link(&agent.url, state.id());
+                let report = json!({
+                    "progressToken": request.progress_token,
+                    "progress": request.reported,
+                    "message": format!("Waiting for approval at {link}"),
+                });
+                request.send(Message::new(PROGRESS, &report)).await;
+                request.reported += 1;
+            }
+            let waited = agent
+                .authority
+                .wait(state.id(), REPORT_EVERY.min(until.saturating_duration_since(Instant::now())));
+            let Some(now) = request.unwanted.run_until_cancelled(waited).await else { break };
+            let now = now?;
+            state = match now.status {
+                Status::Pending => now,
+                // With its key, so that a call which another caller has just run is not asked for anew.
+                _ => {
+                    call(
+                        ActionRequest {
+                            idempotency_key: now.action.request.idempotency_key,
+                            ..action.clone()
+                        },
+                        request,
+                    )
+                    .await?
+                }
+            };
+        }
+        // A pending action may show a lease that was never consumed.
+        state.lease.take_if(|_| state.status == Status::Pending);
+        Ok(state)
+    }
+}
+
+fn identify(action: &ActionRequest) -> String {
+    sayso::digest::of(&json!([
+        action.action,
+        action.resource.kind,
+        action.resource.id,
+        action.input,
+        action.context
+    ]))
+    .unwrap_or_else(|_| uuid::Uuid::new_v4().to_string())
+}

@@ -1,0 +1,113 @@
+//! Following sayso's rules, to tell the client when one of its lists would now be different.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use sayso::mcp::{Offer, Standing};
+use serde_json::json;
+use tokio::sync::{Notify, broadcast};
+
+use super::Session;
+use super::lists::List;
+use crate::message::Message;
+use crate::{Agent, Fault, lock};
+
+/// Changes of rules that come this close together are looked at as one.
+const SETTLE: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) struct Watch {
+    /// With the latest credential that the client has shown.
+    agent: Mutex<Option<Agent>>,
+    /// What the server offered in each list, and whether the client was shown it.
+    listed: Mutex<HashMap<List, Vec<(Offer, bool)>>>,
+    relisted: Notify,
+    /// The family of each list that changes, for the streams of modern clients.
+    pub(super) changed: broadcast::Sender<&'static str>,
+}
+
+impl Watch {
+    pub(super) fn new(agent: Option<Agent>) -> Self {
+        let (listed, relisted) = Default::default();
+        Self { agent: Mutex::new(agent), listed, relisted, changed: broadcast::Sender::new(8) }
+    }
+
+    pub(super) fn agent(&self) -> Option<Agent> {
+        lock(&self.agent).clone()
+    }
+
+    pub(super) fn note(&self, agent: Option<&Agent>) {
+        *lock(&self.agent) = agent.cloned();
+    }
+
+    pub(super) fn has_listed(&self, list: List) -> bool {
+        lock(&self.listed).contains_key(&list)
+    }
+
+    pub(super) fn remember(
+        &self,
+        list: List,
+        is_first_page: bool,
+        offers: Vec<Offer>,
+        standings: &[Standing],
+    ) {
+        let mut listed = lock(&self.listed);
+        let known = listed.entry(list).or_default();
+        known.retain(|_| !is_first_page);
+        known.extend(offers.into_iter().zip(standings.iter().map(|standing| *standing == Standing::Open)));
+        known.truncate(sayso::limits::OFFERS);
+        // The rules may have changed since it was asked.
+        self.relisted.notify_one();
+    }
+
+    /// The families whose lists differ from what the client was last shown or told of.
+    async fn compare(&self, agent: &Agent) -> Result<BTreeSet<&'static str>, Fault> {
+        let (mut changed, listed) = (BTreeSet::new(), lock(&self.listed).clone());
+        for (list, before) in listed {
+            let offers: Vec<_> = before.iter().map(|(offer, _)| offer.clone()).collect();
+            let standings = match agent.reach(offers.clone()).await {
+                Err(Fault::Refused(..)) => vec![Standing::Closed; offers.len()],
+                standings => standings?,
+            };
+            let now: Vec<_> =
+                offers.into_iter().zip(standings.iter().map(|one| *one == Standing::Open)).collect();
+            if let Some(known) =
+                lock(&self.listed).get_mut(&list).filter(|known| now != before && **known == before)
+            {
+                *known = now;
+                changed.insert(list.family);
+            }
+        }
+        Ok(changed)
+    }
+}
+
+pub(super) fn list_changed(family: &str) -> Message {
+    Message::new(&format!("notifications/{family}/list_changed"), &json!({}))
+}
+
+impl Session {
+    pub(super) async fn follow_rules(&self) {
+        while let Some(agent) = self.watch.agent() {
+            let known = lock(&self.settings).map(|settings| settings.revision);
+            let mut pause = SETTLE;
+            tokio::select! {
+                settings = agent.authority.gateway_settings(&self.gateway.server, known) => match settings {
+                    Ok(settings) => *lock(&self.settings) = Some(settings),
+                    Err(_) => pause = RETRY,
+                },
+                () = self.watch.relisted.notified() => {}
+            }
+            // The client may have shown a newer credential during the wait.
+            let agent = self.watch.agent().unwrap_or(agent);
+            for family in self.watch.compare(&agent).await.unwrap_or_default() {
+                _ = self.watch.changed.send(family);
+                if self.version.get().is_some() {
+                    _ = self.outbox.try_send(list_changed(family));
+                }
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What a gateway beside its client asks about a server, and what admins do with servers and their tools.
+
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use sayso::Listing;
+use sayso::mcp::{Reach, ToolChoice};
+use sayso::store::Revision;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Failure, Reply, ok};
+use crate::extract::{Admin, Auth, Id, Json, Nothing, Query, parse_object, read_body};
+use crate::limits;
+use crate::routes::App;
+use crate::table::Table;
+
+pub(crate) fn routes(table: &mut Table) {
+    table.get("/api/v1/mcp/servers", servers);
+    table.post("/api/v1/mcp/check", check);
+    table.get("/api/v1/mcp/servers/{name}/settings", settings);
+    table.post("/api/v1/mcp/servers/{name}/tools", show);
+    table.delete("/api/v1/mcp/servers/{name}/tools", forget);
+    table.post("/api/v1/mcp/reach", reach);
+    table.get("/api/v1/mcp/tools", tools);
+    table.post("/api/v1/mcp/tools/accept", accept);
+    table.post("/api/v1/mcp/tools/dismiss", dismiss);
+}
+
+fn all<T: Serialize>(data: Vec<T>) -> Reply {
+    ok(&Listing { data, next: None })
+}
+
+async fn servers(State(app): State<App>, Admin(admin): Admin, _: Query<Nothing>) -> Reply {
+    all(app.hosted.statuses(&app.sayso, &admin)?)
+}
+
+async fn check(State(app): State<App>, Admin(admin): Admin, _: Json<Nothing>) -> Reply {
+    app.hosted.check(&app.sayso, &admin).await?;
+    all(app.hosted.statuses(&app.sayso, &admin)?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Known {
+    /// The answer waits while the rules are at this revision.
+    revision: Option<Revision>,
+    /// For this many seconds at most.
+    #[serde(default)]
+    wait: f64,
+}
+
+async fn settings(
+    State(mut app): State<App>,
+    Auth(agent): Auth,
+    Id(name): Id,
+    Query(known): Query<Known>,
+) -> Reply {
+    let patience = Duration::try_from_secs_f64(known.wait);
+    let patience = patience.map_err(|_| Failure::invalid("`wait` is a number of seconds, from 0"))?;
+    let stopping = async { _ = app.stopping.wait_for(|stopping| *stopping).await };
+    tokio::select! {
+        settings = agent.gateway_settings(&name, known.revision, patience.min(limits::WAIT)) => ok(&settings?),
+        () = stopping => ok(&agent.gateway_settings(&name, None, Duration::ZERO).await?),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Shown {
+    tools: Vec<Value>,
+    delegation_id: Option<String>,
+}
+
+/// Not read as other bodies are, since schemas often name the largest integer of 64 bits.
+async fn show(Auth(caller): Auth, Id(name): Id, _: Query<Nothing>, request: Request) -> Reply {
+    let Shown { tools, delegation_id } =
+        parse_object(&read_body(request.into_body(), limits::BODY_BYTES).await?)?;
+    caller.show_tools(&name, tools, delegation_id.as_deref()).await?;
+    ok(&serde_json::Map::new())
+}
+
+async fn forget(Admin(admin): Admin, Id(name): Id, _: Json<Nothing>) -> Reply {
+    all(admin.forget_tools(&name).await?)
+}
+
+async fn reach(Auth(agent): Auth, Json(reach): Json<Reach>) -> Reply {
+    all(agent.standings(&reach)?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OfServer {
+    server: Option<String>,
+}
+
+async fn tools(Admin(admin): Admin, Query(of): Query<OfServer>) -> Reply {
+    all(admin.tools(of.server.as_deref())?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Choices {
+    tools: Vec<ToolChoice>,
+}
+
+async fn accept(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply {
+    all(admin.accept_tools(chosen.tools).await?)
+}
+
+async fn dismiss(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply {
+    all(admin.dismiss_tools(chosen.tools).await?)
+}
