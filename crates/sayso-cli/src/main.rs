@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    actions, agents, approvals, audit, check, delegations, orgs, policy, serve, storage, test, token,
+    actions, agents, approvals, audit, check, delegations, keys, orgs, policy, serve, storage, test, token,
 };
 use crate::output::Output;
 
@@ -56,6 +56,8 @@ enum Command {
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
+    /// List and rotate the keys that sign access tokens and handoffs
+    Keys(keys::Args),
     /// List what waits for you, and approve or reject it
     Approvals(approvals::Args),
     /// List actions, or show one from request to receipt
@@ -115,6 +117,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Actions(args) => actions::run(args, output).await,
         Command::Delegations(args) => delegations::run(args, output).await,
         Command::Agents(args) => agents::run(args, output).await,
+        Command::Keys(args) => keys::run(args, output).await,
         Command::Orgs(args) => orgs::run(args, output).await,
         Command::Backup(args) => storage::backup(args, output).await,
         Command::Restore(args) => storage::restore(args, output).await,

@@ -3,7 +3,9 @@
 use reqwest::Method;
 use sayso::policy::Document;
 use sayso::store::Revision;
-use sayso::{Applied, Listing, NewToken, OrganizationInfo, TokenInfo, TokenRequest, TupleChanges};
+use sayso::{
+    Applied, KeyInfo, Listing, NewToken, OrganizationInfo, Rotation, TokenInfo, TokenRequest, TupleChanges,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -71,6 +73,16 @@ impl Client {
     /// See [`sayso::Caller::revoke_token`].
     pub async fn revoke_token(&self, id: &str) -> Result<TokenInfo> {
         self.send(self.own(Method::DELETE, &["tokens", id])).await
+    }
+
+    /// See [`sayso::Caller::signing_keys`].
+    pub async fn signing_keys(&self) -> Result<Vec<KeyInfo>> {
+        self.get(&["keys"], &()).await.map(|Listing { data, .. }| data)
+    }
+
+    /// See [`sayso::Caller::rotate_signing_key`].
+    pub async fn rotate_signing_key(&self, rotation: Rotation) -> Result<KeyInfo> {
+        self.post(&["keys", "rotate"], &rotation).await
     }
 
     /// See [`sayso::Caller::create_organization`].

@@ -9,8 +9,8 @@ use crate::facts::{Record, check_label, is_default};
 use crate::mcp::{CompiledServer, Server};
 use crate::policy::Rule;
 use crate::{
-    Agent, Destination, Fact, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role, Settings,
-    Slug, Snapshot, SubjectRef, Tuple, User, canonical, json, limits,
+    Agent, Destination, Fact, Issuer, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role,
+    Settings, Slug, Snapshot, SubjectRef, Tuple, User, canonical, json, limits,
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
@@ -44,6 +44,9 @@ pub struct Document {
     /// Limits on spend and calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limit>,
+    /// Issuers whose JWTs agents sign in with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub issuers: Vec<Issuer>,
     /// Where notices of waiting requests go.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Destination>,
@@ -118,6 +121,9 @@ impl Document {
                 .map_err(|problem| problem.within("name"))
                 .and(limit.compile().map(drop))
         });
+        each(&mut problems, "issuers", &self.issuers, |issuer| {
+            issuer.check().and(once("issuer", issuer.issuer.clone()))
+        });
         each(&mut problems, "notices", &self.notices, |to| {
             once("notice", to.name.clone()).and(to.check(&self.policies))
         });
@@ -147,6 +153,7 @@ impl Document {
             .chain(self.resources.into_iter().map(Fact::Resource))
             .chain(self.policies.into_iter().map(|policy| Fact::Policy(Box::new(policy))))
             .chain(self.limits.into_iter().map(|limit| Fact::Limit(Box::new(limit))))
+            .chain(self.issuers.into_iter().map(|issuer| Fact::Issuer(Box::new(issuer))))
             .chain(self.notices.into_iter().map(|to| Fact::Destination(Box::new(to))))
             .chain(self.servers.into_iter().map(|named| Fact::Server(Box::new(named))))
             .chain(self.tuples.into_iter().map(Fact::Tuple)))
@@ -186,6 +193,7 @@ impl Snapshot {
                 .collect(),
             policies: self.policies().cloned().collect(),
             limits: self.limits.values().map(|(limit, _)| Limit::clone(limit)).collect(),
+            issuers: self.issuers().cloned().collect(),
             notices: self.destinations().cloned().map(Destination::withheld).collect(),
             settings: self.settings().clone(),
             servers: self.servers().map(|(name, server)| (name.into(), server.clone())).collect(),

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::attributes::{self, Root};
 use crate::tuple::{check_id, check_name};
 use crate::{
-    Capability, Destination, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple, canonical, json,
-    limits, mcp,
+    Capability, Destination, Issuer, Limit, Model, ObjectRef, Policy, Problem, Slug, Subject, Tuple,
+    canonical, json, limits, mcp,
 };
 
 /// One thing that bears on decisions. A later fact about the same thing replaces an earlier one.
@@ -32,6 +32,8 @@ pub enum Fact {
     Policy(Box<Policy>),
     /// A limit on spend or calls.
     Limit(Box<Limit>),
+    /// An issuer whose JWTs agents sign in with.
+    Issuer(Box<Issuer>),
     /// Somewhere to send notices.
     Destination(Box<Destination>),
     /// An MCP server, with its name.

@@ -27,6 +27,7 @@ mod explain;
 mod expression;
 mod facts;
 mod graph;
+mod issuer;
 pub mod json;
 pub mod limits;
 pub mod mcp;
@@ -55,6 +56,7 @@ pub use crate::facts::{
     Role, Settings, Status, User,
 };
 pub use crate::graph::{Expansion, Operator};
+pub use crate::issuer::{Issuer, Workload};
 pub use crate::model::Model;
 pub use crate::money::{Money, moves_money};
 pub use crate::page::{Page, Paged};

@@ -9,8 +9,8 @@ use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
 use crate::subjects::Subjects;
 use crate::{
-    Agent, Destination, Fact, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings, Slug,
-    Subject, Tuple, User, canonical,
+    Agent, Destination, Fact, Issuer, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings,
+    Slug, Subject, Tuple, User, canonical,
 };
 
 /// Whose snapshot it is. Policies read these as `subject.orgId` and `subject.tenantId`.
@@ -63,6 +63,7 @@ pub struct Snapshot {
     /// By agent. The organization's is under the empty id.
     kills: imbl::OrdMap<String, KillSwitch>,
     pub(crate) subjects: Subjects,
+    issuers: imbl::OrdMap<String, Arc<Issuer>>,
     destinations: imbl::OrdMap<String, Destination>,
     settings: Arc<Settings>,
     origin: Option<Arc<Origin>>,
@@ -91,6 +92,7 @@ impl Snapshot {
             kills,
             subjects: Subjects::default(),
             settings,
+            issuers: imbl::OrdMap::new(),
             destinations: imbl::OrdMap::new(),
             origin: None,
             servers: imbl::OrdMap::new(),
@@ -201,6 +203,16 @@ impl Snapshot {
         self.limits.values().map(|(limit, _)| &**limit)
     }
 
+    /// The trusted issuer with this `iss`.
+    pub fn issuer(&self, name: &str) -> Option<&Arc<Issuer>> {
+        self.issuers.get(name)
+    }
+
+    /// The trusted issuers, by name.
+    pub fn issuers(&self) -> impl Iterator<Item = &Issuer> {
+        self.issuers.values().map(|issuer| &**issuer)
+    }
+
     /// Where notices go, by name, with their secrets.
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
         self.destinations.values()
@@ -262,6 +274,7 @@ impl Editor {
                 next.limits.insert(limit.name.clone(), (limit.into(), rule));
                 self.rules_changed = true;
             }
+            Fact::Issuer(issuer) => _ = next.issuers.insert(issuer.issuer.clone(), issuer.into()),
             Fact::Destination(to) => _ = next.destinations.insert(to.name.clone(), *to),
             Fact::Server(named) => {
                 let (name, server) = *named;
@@ -295,6 +308,7 @@ impl Editor {
             Fact::Role(role) => _ = next.roles.remove(&role.name),
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
             Fact::Limit(limit) => self.rules_changed |= next.limits.remove(&limit.name).is_some(),
+            Fact::Issuer(issuer) => _ = next.issuers.remove(&issuer.issuer),
             Fact::Destination(to) => _ = next.destinations.remove(&to.name),
             Fact::Server(named) => _ = next.servers.remove(&named.0),
             Fact::Pin(pin) => _ = next.pins.remove(&pin.id()),

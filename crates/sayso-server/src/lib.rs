@@ -24,6 +24,7 @@ mod handoffs;
 mod hosted;
 pub mod limits;
 mod mcp;
+mod oauth;
 mod objects;
 mod operations;
 mod relations;

@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const BODY_BYTES: usize = 8 << 20;
 /// Bytes in the body of an apply or a tuple write, which only an admin's request is read for.
 pub const ADMIN_BODY_BYTES: usize = 1 << 30;
+/// Bytes in the form of an OAuth request, which is read before anyone has proved who they are.
+pub const FORM_BYTES: usize = 128 << 10;
 /// Items in one batch of evaluations.
 pub const BATCH: usize = 100;
 /// Results in one page of a search or a listing, unless the caller asks for another number.

@@ -91,6 +91,8 @@ async fn metrics(State(app): State<App>) -> Reply {
     registry.register_with_unit("lag", "Age of this node's proof of being current", Unit::Seconds, lag);
     let queued = ConstGauge::new(now.audit_queue_bytes as i64);
     registry.register_with_unit("audit_queue", "Audit entries that wait to be stored", Unit::Bytes, queued);
+    let checks = prometheus_client::metrics::counter::ConstCounter::new(now.signature_checks);
+    registry.register("token_signature_checks", "Access tokens that this node had not seen before", checks);
     if let Some(waiting) = now.waiting_approvals {
         registry.register(
             "waiting_approvals",

@@ -59,6 +59,7 @@ fn table() -> Table {
     delegations::routes(&mut table);
     handoffs::routes(&mut table);
     crate::mcp::routes(&mut table);
+    crate::oauth::routes(&mut table);
     operations::routes(&mut table);
     relations::routes(&mut table);
     crate::tools::routes(&mut table);

@@ -7,6 +7,7 @@ pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod delegations;
 pub(crate) mod gateway;
+pub(crate) mod keys;
 pub(crate) mod orgs;
 pub(crate) mod policy;
 pub(crate) mod serve;

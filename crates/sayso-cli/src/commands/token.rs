@@ -23,7 +23,7 @@ pub(crate) enum Command {
         /// How long it lasts, such as 24h [default: until revoked]
         #[arg(long, value_name = "DURATION", value_parser = time::duration)]
         expires: Option<SignedDuration>,
-        /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, delegations, authz.check or admin
+        /// Narrow it to actions.request, actions.execute, actions.approve, actions.read, delegations, authz.check or admin, or to names such as customer.refund
         #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
         scopes: Vec<String>,
         /// How it is to be presented
@@ -72,8 +72,7 @@ pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
                 scopes.is_empty() || !request.scopes.is_empty(),
                 "--scope is empty, which would narrow nothing"
             );
-            for idle in request.scopes.iter().filter(|scope| !SCOPES.iter().any(|known| scope.covers(known)))
-            {
+            for idle in request.scopes.iter().filter(|scope| is_misspelt(scope)) {
                 note(format!("warning: {}", Problem::unknown("scope", idle.as_str(), SCOPES)));
             }
             ensure!(
@@ -101,6 +100,12 @@ pub(crate) async fn run(command: Command, output: Output) -> Result<()> {
             })
         }
     }
+}
+
+/// Any other scope may be the name of a capability or an action.
+fn is_misspelt(scope: &Slug) -> bool {
+    let text = scope.as_str();
+    (!text.contains('.') || text.starts_with("action")) && !SCOPES.iter().any(|known| scope.covers(known))
 }
 
 fn row(token: &TokenInfo) -> [String; 5] {

@@ -51,6 +51,10 @@ impl Refusal {
         Self { coded: true, ..Self::new(status, error, message) }
     }
 
+    pub(crate) fn into_failure(self) -> Failure {
+        self.failure
+    }
+
     pub(crate) fn with_details(self, details: Value) -> Self {
         Self { details: Some(Box::new(details)), ..self }
     }

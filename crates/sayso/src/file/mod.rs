@@ -137,6 +137,7 @@ impl Loader {
             limits,
             notices,
             servers,
+            issuers,
             settings,
             mut tests,
             ..
@@ -160,6 +161,7 @@ impl Loader {
             limits,
             notices,
             servers,
+            issuers,
             settings,
             origin,
         };

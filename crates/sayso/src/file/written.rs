@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use sayso_policy::mcp::Server;
 use sayso_policy::{
-    Agent, Destination, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User, json,
+    Agent, Destination, Issuer, Limit, ObjectRef, Policy, Resource, Settings, Slug, SubjectRef, Tuple, User,
+    json,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -69,6 +70,9 @@ pub(super) struct Written {
     /// MCP servers by name, as in a client's `mcpServers`, with what calls of their tools do.
     #[serde(deserialize_with = "json::distinct")]
     pub(super) servers: BTreeMap<String, Server>,
+    /// Clusters, clouds and CI services whose JWTs agents sign in with.
+    #[serde(deserialize_with = "or_empty")]
+    pub(super) issuers: Vec<Issuer>,
 }
 
 /// A key with nothing under it, as when all its items are commented out, is an empty one.

@@ -3,22 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Not;
 
-use sayso_policy::{ObjectRef, Slug, Subject, json};
+use sayso_policy::{ObjectRef, Slug, Snapshot, Subject, json};
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
 
 /// The `typ` of an access token, from RFC 9068.
 pub(super) const TYPE: &str = "at+jwt";
-/// How an agent's `sub` starts.
-pub(super) const AGENT: &str = "agent_";
 
 /// An access token's claims. Its times are in Unix seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claims {
     /// The organization's base URL.
     pub iss: String,
-    /// Whose authority it carries: a user's id, or `agent_` and an agent's id.
+    /// Whose authority it carries: a user's UUID, or `agent_` and an agent's id.
     pub sub: String,
     /// The resource that it is bound to. Otherwise the issuer or, with an actor, that agent's id.
     #[serde(default, skip_serializing_if = "Audience::is_none")]
@@ -140,9 +138,9 @@ pub(crate) fn member(named: &ObjectRef) -> Subject<'_> {
 }
 
 /// As it is written in `sub`.
-pub(super) fn sub(subject: Subject<'_>) -> String {
+pub(super) fn sub(snapshot: &Snapshot, subject: Subject<'_>) -> String {
     match subject {
-        Subject::Agent(id) => format!("{AGENT}{id}"),
-        Subject::User(id) => id.into(),
+        Subject::Agent(id) => format!("agent_{id}"),
+        Subject::User(id) => snapshot.user_uuid(id),
     }
 }

@@ -3,7 +3,7 @@
 use sayso_policy::{Effect, Subject};
 use serde_json::json;
 
-use super::claims::{AGENT, DelegatedToken};
+use super::claims::DelegatedToken;
 use super::issue::{AccessToken, Draft, Wanted, capabilities};
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
@@ -111,11 +111,6 @@ impl Caller {
     /// user may be asked for consent, or made an approver later.
     fn check_may_be_lent(&self) -> Result<bool> {
         let Subject::User(user) = self.subject() else { return Ok(false) };
-        if user.starts_with(AGENT) {
-            return Err(invalid_grant(format!(
-                "a user whose id starts with `{AGENT}` would pass for an agent"
-            )));
-        }
         let named = self.scopes().unwrap_or_default().iter().map(|scope| scope.as_str());
         let has_room = POWERS.into_iter().chain(named).any(|name| {
             is_power(name) && (self.has_scope(name) || name.contains('*') && self.has_scope("admin.any"))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_policy::{ObjectRef, Slug, Subject, json};
-use serde_json::json;
+use serde_json::{Value, json};
 use url::{Host, Url};
 
 use super::Credentials;
@@ -53,7 +53,7 @@ impl fmt::Debug for AccessToken {
 /// An agent that has proved itself to the token endpoint.
 pub struct Client {
     caller: Caller,
-    draft: Draft,
+    pub(super) draft: Draft,
 }
 
 impl fmt::Debug for Client {
@@ -148,6 +148,8 @@ pub(crate) struct Draft {
     pub(crate) more: json::Object,
     /// How it was had, for the audit entry.
     grant: &'static str,
+    /// The workload that signed in, for the audit entry.
+    pub(super) workload: Option<Value>,
     /// The revocations that its credentials were found live against.
     seen: Credentials,
 }
@@ -220,10 +222,11 @@ impl Draft {
             return Err(Error::new(Code::InvalidGrant, "the credential expires within a second"));
         }
         let (jti, actors) = (random::<12>("jwt")?, self.chain.iter().skip(1));
-        let act = actors.fold(None, |act, actor| Some(Box::new(Act { sub: sub(member(actor)), act })));
+        let act = actors
+            .fold(None, |act, actor| Some(Box::new(Act { sub: sub(&state.snapshot, member(actor)), act })));
         let names = self.chain.iter().map(ToString::to_string).chain(self.sources.iter().cloned());
         Ok(Claims {
-            sub: sub(member(subject)),
+            sub: sub(&state.snapshot, member(subject)),
             aud: Audience::One(
                 (self.resource.clone())
                     .unwrap_or_else(|| if act.is_some() { holder.id().into() } else { iss.clone() }),
@@ -265,6 +268,7 @@ impl Caller {
             external: false,
             more: json::Object::new(),
             grant,
+            workload: None,
             seen: state.credentials.clone(),
         };
         if let Some(Claims { sayso: from, aud, exp, .. }) = self.access().map(|access| &access.claims) {
@@ -312,7 +316,7 @@ impl Caller {
 
     /// Signs a draft, and gives the token once its audit entry is durable.
     pub(super) async fn issue(&self, draft: Draft) -> Result<AccessToken> {
-        let (grant, sources) = (draft.grant, draft.sources.clone());
+        let (grant, sources, workload) = (draft.grant, draft.sources.clone(), draft.workload.clone());
         let token = self.sign_claims(draft.into_claims(self)?).await?;
         let Claims { jti, aud, scope, sayso: Provenance { chain, .. }, .. } = &token.claims;
         let id_of = |kind: &str| chain.iter().rfind(|one| one.kind() == kind).map(ObjectRef::id);
@@ -326,6 +330,7 @@ impl Caller {
             "scope": scope,
             "expiresAt": token.claims.expires_at(),
             "from": sources,
+            "workload": workload,
         });
         let event = if grant == super::exchange::GRANT { "token.exchanged" } else { "token.issued" };
         let mut audit = Lines::default();

@@ -14,6 +14,9 @@ mod jws;
 mod outside;
 mod revocation;
 mod status;
+mod userinfo;
+#[cfg(feature = "remote")]
+mod workload;
 
 use std::sync::OnceLock;
 
@@ -25,6 +28,7 @@ pub use self::issue::{AccessToken, Client, Wanted};
 #[cfg(feature = "remote")]
 pub use self::outside::OutsideIssuer;
 pub(crate) use self::revocation::{Credentials, Revocation, consequences};
+pub use self::userinfo::UserInfo;
 use crate::node::Node;
 use crate::{Caller, Sayso};
 
@@ -32,6 +36,8 @@ use crate::{Caller, Sayso};
 #[derive(Default)]
 pub(crate) struct Local {
     public_url: OnceLock<String>,
+    #[cfg(feature = "remote")]
+    issuers: workload::Issuers,
     pub(crate) verified: bearer::Verified,
 }
 

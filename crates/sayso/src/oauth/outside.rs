@@ -7,11 +7,11 @@ use arc_swap::ArcSwapOption;
 use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyAlgorithm, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use reqwest::redirect;
-use sayso_policy::json;
+use sayso_policy::{Issuer, json};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use url::{Host, Url};
+use url::Url;
 
 use super::jws::signature_only;
 use crate::{BoxError, Code, Error, Millis, Result, limits};
@@ -56,12 +56,12 @@ impl OutsideIssuer {
     /// Finds its keys through `/.well-known/openid-configuration`, when they are first needed.
     pub fn discovered(issuer: &str) -> Result<Self> {
         let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
-        Ok(Self::new(issuer, Source::Discovery(fetchable(&url, true)?)))
+        Ok(Self::new(issuer, Source::Discovery(Issuer::fetchable(&url)?)))
     }
 
     /// Fetches its keys from this URL.
     pub fn with_jwks_uri(issuer: &str, jwks_uri: &str) -> Result<Self> {
-        Ok(Self::new(issuer, Source::KeySet(fetchable(jwks_uri, true)?)))
+        Ok(Self::new(issuer, Source::KeySet(Issuer::fetchable(jwks_uri)?)))
     }
 
     /// Has just these JWKs, and fetches nothing.
@@ -155,10 +155,12 @@ impl OutsideIssuer {
                 return Err("its discovery document names another issuer".into());
             }
             let named = metadata.get("jwks_uri").and_then(Value::as_str);
-            // An issuer elsewhere must not turn the server on its own machine.
-            set =
-                get(&fetchable(named.ok_or("its discovery document has no `jwks_uri`")?, is_loopback(url))?)
-                    .await?;
+            let named = Issuer::fetchable(named.ok_or("its discovery document has no `jwks_uri`")?);
+            let named = named.map_err(|problem| problem.to_string())?;
+            if Issuer::is_local(&named) && !Issuer::is_local(url) {
+                return Err("its `jwks_uri` would turn the server on its own machine".into());
+            }
+            set = get(&named).await?;
         }
         let keys = set.get("keys").and_then(Value::as_array).ok_or("its key set has no `keys`")?;
         Ok(Known { metadata, keys: signing_keys(keys), fetched_at })
@@ -179,29 +181,9 @@ fn may_have_signed(key: &Jwk, header: &Header) -> bool {
         && key.common.key_algorithm.is_none_or(|own| own == KeyAlgorithm::from(header.alg))
 }
 
-fn fetchable(text: &str, may_be_local: bool) -> Result<Url> {
-    let is_safe = |url: &Url| match is_loopback(url) {
-        true => may_be_local && matches!(url.scheme(), "http" | "https"),
-        false => url.scheme() == "https",
-    };
-    let url = Url::parse(text).ok().filter(is_safe);
-    url.ok_or_else(|| {
-        Error::invalid(format!("`{text}` must be an `https` URL, unless the issuer is on this machine"))
-    })
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
-}
-
 async fn get(url: &Url) -> Result<json::Object, BoxError> {
     let http = reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
-    let http = if is_loopback(url) { http.no_proxy() } else { http };
+    let http = if Issuer::is_local(url) { http.no_proxy() } else { http };
     let mut response = http.build()?.get(url.clone()).send().await?;
     if !response.status().is_success() {
         return Err(format!("`{url}` answered {}", response.status()).into());

@@ -1,6 +1,7 @@
 //! What ends access tokens before their time, and what else ends with an agent or a user.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sayso_policy::{Denial, Fact, ObjectRef, Snapshot, Status, Subject};
 use serde::{Deserialize, Serialize};
@@ -108,17 +109,19 @@ pub(crate) fn consequences(
     changes: &[Change],
 ) -> Result<(Vec<Change>, Lines)> {
     let (now, mut more, mut audit) = (caller.now(), Vec::new(), Lines::default());
-    let mut gone = BTreeSet::new();
+    let (mut stopped, mut gone) = (distrusted(&before.snapshot, &after.snapshot), BTreeSet::new());
     for named in affected(changes)? {
         let subject = member(&named);
         let (was, is) = (Standing::of(&before.snapshot, subject), Standing::of(&after.snapshot, subject));
-        // With no key there has never been an access token.
-        if was == Standing::Good && is != Standing::Good && !after.credentials.keys.is_empty() {
-            more.push(Revocation::of_all(subject, now)?);
+        if was == Standing::Good && is != Standing::Good {
+            stopped.insert(named.clone());
         }
         if was != Standing::Gone && is == Standing::Gone {
             gone.insert(named);
         }
+    }
+    for named in &stopped {
+        more.push(Revocation::of_all(member(named), now)?);
     }
     if gone.is_empty() {
         return Ok((more, audit));
@@ -149,6 +152,17 @@ pub(crate) fn consequences(
         );
     }
     Ok((more, audit))
+}
+
+/// The agents that a workload could sign in as, and no longer can.
+fn distrusted(before: &Snapshot, after: &Snapshot) -> BTreeSet<ObjectRef> {
+    let is_same =
+        |name: &str| before.issuer(name).zip(after.issuer(name)).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+    let lost = before.issuers().filter(|earlier| !is_same(&earlier.issuer)).flat_map(|earlier| {
+        let now = after.issuer(&earlier.issuer);
+        earlier.workloads.iter().filter(move |one| now.is_none_or(|now| !now.still_trusts(earlier, one)))
+    });
+    lost.filter_map(|workload| ObjectRef::new(Subject::AGENT, &workload.agent).ok()).collect()
 }
 
 /// The agents and users whose standing the changes may lower.

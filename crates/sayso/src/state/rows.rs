@@ -46,6 +46,7 @@ impl FactRow {
                 (format!("resource {name}"), encode(resource)?)
             }
             Fact::Limit(limit) => (format!("limit {}", limit.name), encode(limit)?),
+            Fact::Issuer(issuer) => (format!("issuer {}", issuer.issuer), encode(issuer)?),
             Fact::Destination(to) => (format!("notice {}", to.name), encode(to)?),
             Fact::Server(named) => (format!("server {}", named.0), encode(&named.1)?),
             Fact::Pin(pin) => (format!("tool {}", pin.id()), encode(pin)?),
@@ -106,6 +107,7 @@ impl FactRow {
             "policy" => Fact::Policy(self.decode()?),
             "resource" => Fact::Resource(self.decode()?),
             "limit" => Fact::Limit(self.decode()?),
+            "issuer" => Fact::Issuer(self.decode()?),
             "notice" => Fact::Destination(self.decode()?),
             "session" => return self.decode().map(Stored::Session),
             "claimed" => return Ok(Stored::Claimed),
