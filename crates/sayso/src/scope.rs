@@ -25,7 +25,7 @@ pub const SCOPES: [&str; 8] = [
 
 const ADMIN: &str = "admin";
 /// The scopes and permissions with which a person decides or administers. So is all below `admin`.
-pub(crate) const POWERS: [&str; 4] = ["actions.approve", "jit.approve", "abac.write", ADMIN];
+const POWERS: [&str; 4] = ["actions.approve", "jit.approve", "abac.write", ADMIN];
 
 pub(crate) fn is_class(scope: &str) -> bool {
     SCOPES.contains(&scope)
@@ -88,6 +88,13 @@ impl Caller {
             self.org.current.load().tokens.get(&key.digest).is_none_or(|key| key.info.exchanged_at.is_some())
         };
         self.access().is_some() || self.key().is_some_and(is_exchanged)
+    }
+
+    /// Whether a user's credential would let them decide or administer, if they had the right.
+    pub(crate) fn has_room_for_powers(&self) -> bool {
+        let powers: Vec<Slug> =
+            POWERS.iter().chain(&["admin.**"]).filter_map(|name| name.parse().ok()).collect();
+        !self.is_lent() && self.scopes().is_none_or(|held| !intersection(held, &powers).is_empty())
     }
 
     pub(crate) fn has_class(&self, scope: Scope) -> bool {

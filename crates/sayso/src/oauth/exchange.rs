@@ -8,7 +8,7 @@ use super::issue::{AccessToken, Draft, Wanted, capabilities};
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
 use crate::delegation::{Chain, ON_BEHALF};
-use crate::scope::{POWERS, intersection, is_class, is_power};
+use crate::scope::{intersection, is_class};
 use crate::state::State;
 use crate::store::{Change, FactRow};
 use crate::token::{StoredToken, TokenKind};
@@ -111,10 +111,7 @@ impl Caller {
     /// user may be asked for consent, or made an approver later.
     fn check_may_be_lent(&self) -> Result<bool> {
         let Subject::User(user) = self.subject() else { return Ok(false) };
-        let named = self.scopes().unwrap_or_default().iter().map(|scope| scope.as_str());
-        let has_room = POWERS.into_iter().chain(named).any(|name| {
-            is_power(name) && (self.has_scope(name) || name.contains('*') && self.has_scope("admin.any"))
-        });
+        let has_room = self.has_room_for_powers();
         let (state, now) = (self.org.state(), self.now());
         let snapshot = &state.snapshot;
         let asks = snapshot.policies().filter(|policy| policy.effect == Effect::RequireApproval);

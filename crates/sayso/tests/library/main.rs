@@ -15,3 +15,4 @@ mod support;
 mod telemetry;
 mod tuple_files;
 mod vectors;
+mod workloads;

@@ -6,6 +6,7 @@ mod handoffs;
 mod hosts;
 mod jit;
 mod nodes;
+mod oauth;
 mod restored;
 mod spenders;
 #[path = "../stored/mod.rs"]

@@ -312,3 +312,24 @@ async fn organizations_share_no_key_and_no_nonce() {
     accept(&world, &theirs).await.unwrap();
     beta.accept_handoff(&theirs, AUDIENCE, &ring(&key())).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_handoff_outlasts_a_rotation_of_its_key_but_not_a_revocation() {
+    let (world, request) = granted().await;
+    let sign = async || world.bot().sign_handoff(request.clone()).await.unwrap();
+    let rotate = async |revoke| {
+        let rotation = sayso::Rotation { purpose: sayso::KeyUse::Handoffs, revoke };
+        world.admin().rotate_signing_key(rotation).await.unwrap().id
+    };
+    let (first, second, checkpoint) =
+        (sign().await, sign().await, world.admin().audit_checkpoint().await.unwrap());
+    let new = rotate(false).await;
+    assert!(sign().await.key_id == new && first.key_id != new);
+    assert_eq!(world.bot().handoff_keys().await.unwrap().len(), 2);
+    accept(&world, &first).await.unwrap();
+
+    rotate(true).await;
+    assert_eq!(code(accept(&world, &second).await), Code::BadSignature);
+    accept(&world, &sign().await).await.unwrap();
+    assert_eq!(world.admin().audit_checkpoint().await.unwrap().public_key, checkpoint.public_key);
+}

@@ -21,6 +21,8 @@ mod handoffs;
 mod jit;
 mod jit_tokens;
 mod listing;
+mod oauth;
+mod on_behalf;
 mod organizations;
 mod outbox;
 mod policies;
