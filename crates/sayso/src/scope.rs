@@ -83,7 +83,7 @@ impl Caller {
     }
 
     /// Whether its credential is one that an agent may be holding.
-    fn is_lent(&self) -> bool {
+    pub(crate) fn is_lent(&self) -> bool {
         let is_exchanged = |key: &Arc<crate::token::StoredToken>| {
             self.org.current.load().tokens.get(&key.digest).is_none_or(|key| key.info.exchanged_at.is_some())
         };

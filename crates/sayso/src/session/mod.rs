@@ -211,7 +211,7 @@ impl Planner for MakeLink {
         let Subject::User(own) = caller.subject() else {
             return Err(forbidden("the console is for people, and an agent's token does not open it"));
         };
-        let token = caller.stored_token().filter(|token| token.info.exchanged_at.is_none());
+        let token = caller.stored_token().filter(|_| !caller.is_lent());
         if caller.has_token() && token.is_none() {
             return Err(forbidden("a link to the console takes a user's key, from `sayso token create`"));
         }
