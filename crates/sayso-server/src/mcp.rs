@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::response::Response;
 use hyper::StatusCode;
 use sayso::policy::Subject;
 use sayso_gateway::{Agent, DELEGATION_HEADER, Hosts};
 
 use crate::error::{Failure, Reply};
 use crate::extract::{Id, authorization, connection, no_bearer};
+use crate::oauth::{mcp_challenge, mcp_resource};
 use crate::routes::{App, PeerAddress};
 use crate::table::Table;
 
@@ -19,18 +21,22 @@ pub(crate) fn routes(table: &mut Table) {
     table.delete("/mcp/{name}", endpoint);
 }
 
-async fn endpoint(State(app): State<App>, Id(name): Id, request: Request) -> Reply {
+async fn endpoint(State(app): State<App>, Id(name): Id, request: Request) -> Response {
+    answer(&app, &name, request).await.unwrap_or_else(|failure| mcp_challenge(&app, &name, failure))
+}
+
+async fn answer(app: &App, name: &str, request: Request) -> Reply {
     let (parts, body) = request.into_parts();
     if let Err(refused) = Hosts::new(&app.public_url).check(&parts.headers) {
         return Ok(refused.map(Body::new));
     }
     let token = authorization(&parts.headers, "bearer").ok_or_else(no_bearer)?;
-    let caller = app.sayso.authenticate_for(token, &format!("{}/mcp/{name}", app.public_url)).await?;
+    let caller = app.sayso.authenticate_for(token, &mcp_resource(app, name)).await?;
     if let Subject::User(_) = caller.subject() {
         let message = "this endpoint takes an agent's token; make one with `sayso token create agent:ID`";
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", message));
     }
-    let endpoint = app.hosted.endpoint(&app.sayso, &caller, &name).ok_or_else(|| {
+    let endpoint = app.hosted.endpoint(&app.sayso, &caller, name).ok_or_else(|| {
         Failure::new(
             StatusCode::NOT_FOUND,
             "not_found",

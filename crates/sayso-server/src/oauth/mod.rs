@@ -4,6 +4,7 @@ mod credentials;
 mod discovery;
 mod endpoints;
 mod form;
+mod resource;
 
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
@@ -11,6 +12,7 @@ use hyper::header::{CACHE_CONTROL, HeaderValue, WWW_AUTHENTICATE};
 use serde::Serialize;
 use serde_json::json;
 
+pub(crate) use self::resource::{mcp_challenge, mcp_resource};
 use crate::error::{Failure, Reply, ok};
 use crate::table::Table;
 
@@ -18,6 +20,7 @@ pub(crate) fn routes(table: &mut Table) {
     credentials::routes(table);
     discovery::routes(table);
     endpoints::routes(table);
+    resource::routes(table);
 }
 
 /// A reply with a credential or a person's details in it, which no cache may keep.
