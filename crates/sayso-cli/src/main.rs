@@ -13,6 +13,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::{
     actions, agents, approvals, audit, check, delegations, keys, orgs, policy, serve, storage, test, token,
 };
+use crate::commands::{policies, users, values};
 use crate::output::Output;
 
 #[global_allocator]
@@ -64,8 +65,18 @@ enum Command {
     Actions(actions::Args),
     /// Draw the tree of grants, and issue or revoke one
     Delegations(delegations::Args),
-    /// List agents and what they hold, and kill or restore them
+    /// List, register, suspend and kill agents, and see what they hold
     Agents(agents::Args),
+    /// List, register and suspend users
+    Users(users::Args),
+    /// List and set roles
+    Roles(users::RoleArgs),
+    /// List policies, and add one beside those of the policy file
+    Policies(policies::Args),
+    /// Show and set the attributes of a user or a resource
+    Attributes(values::AttributeArgs),
+    /// Show and change the organization's settings
+    Settings(values::SettingArgs),
     /// List and create organizations
     Orgs(orgs::Args),
     /// Read, export and verify the audit log
@@ -118,6 +129,11 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Delegations(args) => delegations::run(args, output).await,
         Command::Agents(args) => agents::run(args, output).await,
         Command::Keys(args) => keys::run(args, output).await,
+        Command::Users(args) => users::run(args, output).await,
+        Command::Roles(args) => users::roles(args, output).await,
+        Command::Policies(args) => policies::run(args, output).await,
+        Command::Attributes(args) => values::attributes(args, output).await,
+        Command::Settings(args) => values::settings(args, output).await,
         Command::Orgs(args) => orgs::run(args, output).await,
         Command::Backup(args) => storage::backup(args, output).await,
         Command::Restore(args) => storage::restore(args, output).await,

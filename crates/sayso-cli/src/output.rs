@@ -20,6 +20,10 @@ impl Output {
         print(&if self.json { serde_json::to_string_pretty(value)? } else { for_people(value) })
     }
 
+    pub(crate) fn deleted(self, what: &str) -> Result<()> {
+        self.show(&serde_json::json!({"deleted": true}), |_| format!("Deleted {}.", visible(what)))
+    }
+
     /// With `--json`, a script finds `{error, message}` where it looks for the result.
     pub(crate) fn error(self, error: &anyhow::Error) {
         let message = format!("{error:#}");
@@ -83,4 +87,9 @@ pub(crate) fn table<const N: usize>(
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| visible(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     if table.is_empty() { empty.into() } else { table.trim_fmt() }
+}
+
+/// Names and their values in JSON, one to a line.
+pub(crate) fn members<'a>(all: impl IntoIterator<Item = (impl Display, &'a serde_json::Value)>) -> String {
+    all.into_iter().map(|(name, value)| visible(&format!("{name}: {value}"))).collect::<Vec<_>>().join("\n")
 }

@@ -69,8 +69,7 @@ impl Client {
     }
 
     async fn audit_logs(&self, rest: &[&str]) -> Result<RequestBuilder> {
-        let org = self.whoami().await?.org;
-        Ok(self.at(Method::GET, &[&["orgs", &org, "api", "v1", "admin", "audit-logs"], rest].concat()))
+        self.in_org(Method::GET, &[&["admin", "audit-logs"], rest].concat()).await
     }
 }
 

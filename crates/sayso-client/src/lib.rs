@@ -22,6 +22,7 @@ mod agents;
 mod audit;
 mod decisions;
 mod delegations;
+mod directory;
 mod handoffs;
 mod mcp;
 mod transport;

@@ -163,6 +163,15 @@ pub(crate) struct Attributes<'a> {
     pub(crate) action: &'a str,
 }
 
+impl Snapshot {
+    /// All that policies read of a request's subject.
+    pub fn subject_attributes(&self, request: &Request<'_>) -> Value {
+        let subject = self.known(request.subject).ok().and_then(|known| known.record);
+        let attributes = Attributes { snapshot: self, request, subject, resource_type: "", action: "" };
+        attributes.whole(Root::Subject).map(|all| all.into_json().into_owned()).unwrap_or_default()
+    }
+}
+
 impl<'a> Attributes<'a> {
     #[inline]
     pub(crate) fn at(&self, root: Root, keys: &[String]) -> Option<Attribute<'a>> {

@@ -3,11 +3,15 @@
 //! Each is answered by the decision table, with two additions: an agent's capability counts as a
 //! grant, and deny and approval policies are tried wherever the name can be split.
 
+use crate::attributes::Attributes;
+use crate::decide::applying;
 use crate::delegated::each_of;
+use crate::model::ConditionContext;
+use crate::permissions::{GRANTEE, PERMISSION};
 use crate::slug::is_definite;
 use crate::{
-    Answer, Applied, Capability, Decision, Denial, Grant, Outcome, Problem, Request, Slug, Snapshot, Subject,
-    canonical,
+    Answer, Applied, Capability, Decision, Denial, Effect, Grant, Outcome, Policy, Problem, Request, Slug,
+    Snapshot, Subject, canonical,
 };
 
 /// What the rules say of one permission.
@@ -36,6 +40,17 @@ impl Coverage<'_> {
             (false, _) => Outcome::Deny,
             (true, false) => Outcome::Ask,
             (true, true) => Outcome::Allow,
+        }
+    }
+}
+
+impl<'a> From<Decision<'a>> for Coverage<'a> {
+    fn from(decision: Decision<'a>) -> Self {
+        match decision {
+            Decision::Allow(grant) => Self { grant: Some(grant), ..Self::default() },
+            Decision::Ask(grant, approvals) => Self { grant: Some(grant), approvals, ..Self::default() },
+            Decision::Deny(Denial::NotGranted(_)) => Self::default(),
+            Decision::Deny(denial) => Self { denial: Some(denial), ..Self::default() },
         }
     }
 }
@@ -110,6 +125,44 @@ impl Snapshot {
             coverage.capability = self.agent(id).and_then(|agent| agent.capability(&name));
         }
         coverage
+    }
+
+    /// As [`Snapshot::decide_delegated`], with allow policies for the only grants. Beside the
+    /// decision come all the allow policies that are true, by priority.
+    pub fn decide_by_policies(
+        &self,
+        request: &Request<'_>,
+        chain: &[Subject<'_>],
+    ) -> (Decision<'_>, Vec<&Policy>) {
+        let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
+        let decision = self.decide_delegated(request, chain);
+        let Some(request) = each_of(chain, request).next().filter(|_| decision.outcome() != Outcome::Deny)
+        else {
+            return (decision, Vec::new());
+        };
+        let subject = self.known(request.subject).ok().and_then(|known| known.record);
+        let attributes = Attributes { snapshot: self, request: &request, subject, resource_type, action };
+        let rules = self.index.applicable(resource_type, action);
+        let mut allows: Vec<_> = applying(&rules, Effect::Allow, &attributes)
+            .filter(|(_, allow)| allow.unknown.is_none() && is_definite(resource_type) && is_definite(action))
+            .collect();
+        allows.sort_by_key(|(rank, _)| *rank);
+        let allows: Vec<_> = allows.into_iter().map(|(_, allow)| allow.policy).collect();
+        (if allows.is_empty() { Decision::Deny(Denial::NotGranted(None)) } else { decision }, allows)
+    }
+
+    /// The permissions, wildcards included, that a subject in good standing holds by name, each with
+    /// the role that gives it or the `permission` object. An agent's capabilities are not among them.
+    pub fn held_permissions(&self, subject: Subject<'_>, now: i64) -> Vec<(Slug, Grant<'_>)> {
+        let Ok(known) = self.known(subject) else { return Vec::new() };
+        let user = self.user(subject.id()).filter(|_| subject.kind() == Subject::USER);
+        let by_role = user.into_iter().flat_map(|user| &user.roles).flat_map(|role| {
+            self.role(role).unwrap_or_default().iter().map(|slug| (slug.clone(), Grant::Role(role)))
+        });
+        let context = ConditionContext::Clock(Some(now));
+        let ids = self.permissions.ids().into_iter();
+        let by_tuple = ids.filter(|id| self.holds(known.asker, PERMISSION, id, GRANTEE, context));
+        by_role.chain(by_tuple.filter_map(|id| Some((id.parse().ok()?, Grant::Permission(id))))).collect()
     }
 
     /// Whether anything but its capabilities can bear on an agent: a tuple that names one, or an

@@ -192,7 +192,7 @@ impl Snapshot {
         self.permissions.find(segments, &mut held).map(Grant::Permission)
     }
 
-    fn holds(
+    pub(crate) fn holds(
         &self,
         asker: Asker,
         object_type: &str,

@@ -10,7 +10,7 @@ use crate::mcp::{CompiledServer, Server};
 use crate::policy::Rule;
 use crate::{
     Agent, Destination, Fact, Issuer, Limit, Model, Organization, Origin, Policy, Problem, Resource, Role,
-    Settings, Slug, Snapshot, SubjectRef, Tuple, User, canonical, json, limits,
+    Settings, Slug, Snapshot, Tuple, User, canonical, json, limits,
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
@@ -109,12 +109,7 @@ impl Document {
         each(&mut problems, "policies", &self.policies, |policy| {
             once("policy", policy.name.clone()).map_err(|problem| problem.within("name"))?;
             Rule::compile(policy.clone())?;
-            policy.approvers.iter().flat_map(|all| all.iter()).try_for_each(|approver| match approver {
-                SubjectRef::Userset(object, relation) => model
-                    .check_names(object.kind(), Some(relation))
-                    .map_err(|problem| problem.within("approvers")),
-                SubjectRef::Object(_) | SubjectRef::Wildcard(_) => Ok(()),
-            })
+            policy.check_approvers_in(&model)
         });
         each(&mut problems, "limits", &self.limits, |limit| {
             once("limit", limit.name.clone())
@@ -205,6 +200,10 @@ impl Snapshot {
                 Record::User(user) => document.users.push(user.clone()),
                 Record::Resource(resource) => document.resources.push(resource.clone()),
             }
+        }
+        // A user may hold a role that a file has since dropped. Policies still read its name.
+        for role in document.users.iter().flat_map(|user| &user.roles) {
+            document.roles.entry(role.clone()).or_default();
         }
         document.tuples.sort_unstable_by(|a, b| {
             (&a.object, &a.relation, &a.subject).cmp(&(&b.object, &b.relation, &b.subject))

@@ -44,6 +44,8 @@ pub enum Fact {
     Kill(KillSwitch),
     /// The suspension of an agent or a user, which holds whatever its record says.
     Suspension(ObjectRef),
+    /// Attributes of a resource or a registered user, beside those that its record declares.
+    Attributes(Resource),
     /// The organization's settings.
     Settings(Settings),
     /// Where the policies were written.
@@ -261,6 +263,16 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// A resource with no attributes.
+    pub fn new(kind: &str, id: &str) -> Self {
+        Self { kind: kind.into(), id: id.into(), attributes: json::Object::new() }
+    }
+
+    /// As the content of a [`Fact::Attributes`], it may be a user's.
+    pub(crate) fn check_added(&self) -> Result<(), Problem> {
+        if self.kind == Subject::USER { check_attributes(&self.attributes, Root::User) } else { self.check() }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Problem> {
         check_name("type", &self.kind).map_err(|problem| problem.within("type"))?;
         check_id(&self.id).map_err(|problem| problem.within("id"))?;

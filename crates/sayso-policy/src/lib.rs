@@ -33,6 +33,7 @@ pub mod limits;
 pub mod mcp;
 pub mod model;
 mod money;
+mod overlay;
 mod page;
 mod permissions;
 mod policy;
@@ -42,9 +43,9 @@ mod request;
 mod search;
 mod slug;
 mod snapshot;
-mod subjects;
 mod summary;
 mod tuple;
+mod users;
 
 pub use crate::coverage::Coverage;
 pub use crate::decision::{Answer, Applied, Decision, Denial, Doubt, Grant, Outcome};

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::facts::Record;
+use crate::facts::{Record, check_label};
 use crate::graph::Graph;
 use crate::mcp::{CompiledServer, KeptPin};
+use crate::overlay::Overlays;
 use crate::permissions::{PERMISSION, Permissions};
 use crate::policy::{PolicyIndex, Rule};
-use crate::subjects::Subjects;
+use crate::users::Aliases;
 use crate::{
     Agent, Destination, Fact, Issuer, KillSwitch, Limit, Model, Origin, Policy, Problem, Resource, Settings,
     Slug, Subject, Tuple, User, canonical,
@@ -62,9 +63,10 @@ pub struct Snapshot {
     pub(crate) pins: imbl::OrdMap<String, Arc<KeptPin>>,
     /// By agent. The organization's is under the empty id.
     kills: imbl::OrdMap<String, KillSwitch>,
-    pub(crate) subjects: Subjects,
     issuers: imbl::OrdMap<String, Arc<Issuer>>,
     destinations: imbl::OrdMap<String, Destination>,
+    pub(crate) overlays: Overlays,
+    pub(crate) aliases: Aliases,
     settings: Arc<Settings>,
     origin: Option<Arc<Origin>>,
 }
@@ -90,7 +92,8 @@ impl Snapshot {
             limits,
             limit_index,
             kills,
-            subjects: Subjects::default(),
+            overlays: Overlays::new(),
+            aliases: Aliases::new(),
             settings,
             issuers: imbl::OrdMap::new(),
             destinations: imbl::OrdMap::new(),
@@ -193,6 +196,13 @@ impl Snapshot {
         if let Some(Record::Resource(resource)) = record { Some(resource) } else { None }
     }
 
+    /// The resources that have a record, in no fixed order.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.graph
+            .records()
+            .filter_map(|record| if let Record::Resource(one) = record { Some(one) } else { None })
+    }
+
     /// One policy.
     pub fn policy(&self, name: &str) -> Option<&Policy> {
         self.rules.get(name).map(|rule| &rule.policy)
@@ -252,19 +262,22 @@ impl Editor {
             }
             Fact::Agent(agent) => {
                 agent.check()?;
-                next.declare(Subject::Agent(&agent.id.clone()), Some(Record::Agent(agent)));
+                next.declare(Subject::AGENT, &agent.id.clone(), Some(Record::Agent(agent)));
             }
             Fact::User(user) => {
                 user.check()?;
-                next.declare(Subject::User(&user.id.clone()), Some(Record::User(user)));
+                next.declare(Subject::USER, &user.id.clone(), Some(Record::User(user)));
             }
             // Kept under the canonical type, or `Record` would find no attributes for a deny to read.
             Fact::Resource(resource) => {
                 resource.check()?;
                 let (kind, id) = (canonical(&resource.kind).into_owned(), resource.id.clone());
-                next.graph.set_record(&kind, &id, Some(Record::Resource(resource)));
+                next.declare(&kind, &id, Some(Record::Resource(resource)));
             }
-            Fact::Role(role) => _ = next.roles.insert(role.name, role.permissions.into()),
+            Fact::Role(role) => {
+                check_label("a role's name", &role.name)?;
+                next.roles.insert(role.name, role.permissions.into());
+            }
             Fact::Policy(policy) => {
                 next.rules.insert(policy.name.clone(), Rule::compile(*policy)?);
                 self.rules_changed = true;
@@ -282,7 +295,15 @@ impl Editor {
             }
             Fact::Pin(pin) => _ = next.pins.insert(pin.id(), Arc::new(KeptPin::new(*pin))),
             Fact::Kill(switch) => _ = next.kills.insert(switch.agent_id.clone().unwrap_or_default(), switch),
-            Fact::Suspension(subject) => next.set_suspension(&subject, true),
+            Fact::Suspension(subject) => {
+                let subject = Subject::new(subject.kind(), subject.id())?;
+                next.lay_over(subject.kind(), subject.id(), |overlay| overlay.suspended = true);
+            }
+            Fact::Attributes(added) => {
+                added.check_added()?;
+                let Resource { kind, id, attributes } = added;
+                next.lay_over(&canonical(&kind), &id, |overlay| overlay.attributes = attributes.into());
+            }
             Fact::Settings(settings) => next.settings = settings.into(),
             Fact::Origin(origin) => next.origin = Some(Arc::new(origin)),
         }
@@ -298,12 +319,12 @@ impl Editor {
                 next.graph.remove(tuple);
                 self.note_permission(tuple);
             }
-            Fact::Agent(agent) => next.declare(Subject::Agent(&agent.id), None),
-            Fact::User(user) => next.declare(Subject::User(&user.id), None),
+            Fact::Agent(agent) => next.declare(Subject::AGENT, &agent.id, None),
+            Fact::User(user) => next.declare(Subject::USER, &user.id, None),
             Fact::Resource(resource) => match &*canonical(&resource.kind) {
                 // No resource has these types, and dropping a subject's record would lift its suspension.
                 Subject::USER | Subject::AGENT => {}
-                kind => next.graph.set_record(kind, &resource.id, None),
+                kind => next.declare(kind, &resource.id, None),
             },
             Fact::Role(role) => _ = next.roles.remove(&role.name),
             Fact::Policy(policy) => self.rules_changed |= next.rules.remove(&policy.name).is_some(),
@@ -313,7 +334,12 @@ impl Editor {
             Fact::Server(named) => _ = next.servers.remove(&named.0),
             Fact::Pin(pin) => _ = next.pins.remove(&pin.id()),
             Fact::Kill(switch) => _ = next.kills.remove(switch.agent_id.as_deref().unwrap_or_default()),
-            Fact::Suspension(subject) => next.set_suspension(subject, false),
+            Fact::Suspension(subject) => {
+                next.lay_over(subject.kind(), subject.id(), |overlay| overlay.suspended = false)
+            }
+            Fact::Attributes(Resource { kind, id, .. }) => {
+                next.lay_over(&canonical(kind), id, |overlay| overlay.attributes = Arc::default())
+            }
             Fact::Settings(_) => next.settings = Arc::default(),
             Fact::Origin(_) => next.origin = None,
         }

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use sayso::policy::Problem;
-use sayso::{ActionState, Code, Headroom};
+use sayso::{ActionState, Code, Headroom, MissingScope};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -36,6 +36,7 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     state: Option<Box<ActionState>>,
     headroom: Option<Box<Headroom>>,
+    pub(crate) missing_scope: Option<Box<MissingScope>>,
     /// In seconds.
     retry_after: Option<u32>,
 }
@@ -49,6 +50,7 @@ impl Failure {
             state: None,
             headroom: None,
             retry_after: None,
+            missing_scope: None,
         }
     }
 
@@ -116,7 +118,8 @@ impl From<sayso::Error> for Failure {
             Code::Forbidden | Code::AgentDisabled | Code::SelfApproval | Code::Denied => {
                 StatusCode::FORBIDDEN
             }
-            Code::DelegationInactive
+            Code::CapabilityDenied
+            | Code::DelegationInactive
             | Code::DelegationMismatch
             | Code::DelegationNotAllowed
             | Code::OutsideDelegation
@@ -153,6 +156,7 @@ impl From<sayso::Error> for Failure {
             state,
             headroom,
             retry_after,
+            missing_scope: error.missing_scope().cloned().map(Box::new),
         }
     }
 }

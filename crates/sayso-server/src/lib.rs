@@ -18,6 +18,7 @@ mod audit;
 mod authzen;
 mod config;
 mod delegations;
+mod directory;
 mod error;
 mod extract;
 mod handoffs;

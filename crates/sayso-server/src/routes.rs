@@ -57,6 +57,7 @@ fn table() -> Table {
     audit::routes(&mut table);
     authzen::routes(&mut table);
     delegations::routes(&mut table);
+    crate::directory::routes(&mut table);
     handoffs::routes(&mut table);
     crate::mcp::routes(&mut table);
     crate::oauth::routes(&mut table);

@@ -221,6 +221,7 @@ impl Planner for Declared {
             );
             return Err(Error::new(Code::StrandedTuples, message));
         }
+        crate::directory::follow(state, &mut changes, Vec::new(), caller.now())?;
         Ok(self.outcome(changes, applied))
     }
 }

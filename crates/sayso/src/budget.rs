@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sayso_policy::{Budget, Subject};
+use sayso_policy::Budget;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -54,8 +54,7 @@ impl Caller {
     }
 
     fn own_budget<'a>(&self, state: &'a State) -> Option<&'a Budget> {
-        let Subject::Agent(id) = self.subject() else { return None };
-        state.snapshot.agent(id)?.budget_policy.as_deref()
+        self.own_agent(state)?.budget_policy.as_deref()
     }
 
     fn calls_key(&self) -> String {

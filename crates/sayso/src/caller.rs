@@ -261,9 +261,7 @@ impl Caller {
         }
         let entitled = match scope {
             Scope::Admin => self.is_admin_user(state),
-            Scope::Check => {
-                self.is_admin_user(state) || state.snapshot.has_permission(subject, "authz.check", self.now())
-            }
+            Scope::Check => self.holds(state, "authz.check"),
             _ => true,
         };
         match scope.names().first() {

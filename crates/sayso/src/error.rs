@@ -22,8 +22,18 @@ pub struct Error {
     state: Option<Box<ActionState>>,
     headroom: Option<Box<Headroom>>,
     retry_after: Option<Duration>,
+    missing_scope: Option<Box<MissingScope>>,
     #[source]
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+/// The scope that a token lacks, and those that it has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MissingScope {
+    /// In canonical form.
+    pub required: String,
+    /// Empty for a token that is not narrowed.
+    pub granted: Vec<sayso_policy::Slug>,
 }
 
 /// What kind of refusal it is.
@@ -46,15 +56,22 @@ pub enum Code {
     /// The actor may not act for the subject.
     DelegationNotAllowed,
     /// The caller may not do this.
+    #[serde(alias = "permission_denied")]
     Forbidden,
+    /// It would grant a capability that the caller does not hold.
+    CapabilityDenied,
     /// The calling agent is suspended.
     AgentDisabled,
     /// An agent tried to decide on its own action.
     SelfApproval,
     /// No such organization, subject or token.
+    #[serde(alias = "resource_not_found")]
     NotFound,
     /// The name is taken.
+    #[serde(alias = "duplicate_resource")]
     AlreadyExists,
+    /// Something else still names it.
+    InUse,
     /// The policy file declares it, so only the file can change it.
     OwnedByFile,
     /// The new model would not admit tuples that are stored.
@@ -164,7 +181,15 @@ impl fmt::Display for Code {
 impl Error {
     /// A refusal with this code.
     pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, message: message.into(), state: None, headroom: None, retry_after: None, source: None }
+        Self {
+            code,
+            message: message.into(),
+            state: None,
+            headroom: None,
+            retry_after: None,
+            missing_scope: None,
+            source: None,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
@@ -189,6 +214,15 @@ impl Error {
 
     pub(crate) fn with_retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
+    }
+
+    pub(crate) fn with_missing_scope(self, missing: MissingScope) -> Self {
+        Self { missing_scope: Some(Box::new(missing)), ..self }
+    }
+
+    /// Set when a token's scope is what refused the operation.
+    pub fn missing_scope(&self) -> Option<&MissingScope> {
+        self.missing_scope.as_deref()
     }
 
     /// How long until a budget that refused the operation starts afresh.

@@ -41,7 +41,7 @@ pub struct Refusal<'a> {
     pub reason: &'static str,
     /// The policy's own `message`.
     pub message: Option<&'a str>,
-    /// One line for an operator. It names policies only to admins.
+    /// One line for an operator. It names policies only to those who may view them.
     pub detail: Cow<'static, str>,
 }
 
@@ -162,13 +162,14 @@ impl Evaluator<'_> {
             Decision::Deny(Denial::Killed) if self.for_admin => (DEFAULT_DENY, "the agent has been killed"),
             Decision::Deny(_) => (DEFAULT_DENY, NOT_GRANTED),
         };
-        let detail = match (applied.as_ref().filter(|_| self.for_admin), &decision) {
-            (Some(applied), _) => format!("{detail}: {}", describe(applied)).into(),
-            (None, Decision::Deny(Denial::NotGranted(Some(doubt)))) if self.for_admin => {
-                format!("{detail}: {doubt}").into()
-            }
-            (None, _) => detail.into(),
-        };
+        let detail =
+            match (applied.as_ref().filter(|_| self.caller.views_policies_in(&self.state)), &decision) {
+                (Some(applied), _) => format!("{detail}: {}", describe(applied)).into(),
+                (None, Decision::Deny(Denial::NotGranted(Some(doubt)))) if self.for_admin => {
+                    format!("{detail}: {doubt}").into()
+                }
+                (None, _) => detail.into(),
+            };
         let message = applied.and_then(|applied| applied.policy.message.as_deref());
         Ok(Evaluation::Refused(Refusal { id, reason, message, detail }))
     }

@@ -32,6 +32,7 @@
 
 mod action;
 mod apply;
+mod ask;
 mod audit;
 pub mod backup;
 mod budget;
@@ -44,6 +45,7 @@ mod clock;
 mod control;
 mod delegation;
 pub mod digest;
+mod directory;
 mod error;
 mod evaluate;
 pub mod file;
@@ -60,6 +62,7 @@ mod overview;
 mod query;
 pub mod remote;
 mod retention;
+mod rights;
 mod ruling;
 mod scope;
 mod session;
@@ -82,6 +85,7 @@ pub use crate::action::{
     Risk, Simulation, Started, Status, Task, TaskPurpose, TaskRequest, TaskStatus, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
+pub use crate::ask::{Asked, AttributeCheck, AttributeQuestion, DecidedBy, HeldPermission, PermissionChecks};
 pub use crate::audit::{
     AuditEntry, AuditExport, AuditFilter, AuditFinds, AuditFormat, AuditPage, Break, BreakKind, Checkpoint,
     EventSink, Verification, verify_store,
@@ -96,7 +100,10 @@ pub use crate::control::{
     AgentState, Cleanup, ControlItem, ControlSource, Inventory, ItemStatus, Killed, SourceError,
 };
 pub use crate::delegation::{Bounds, Grant, GrantRequest, GrantState, Revoked};
-pub use crate::error::{Code, Error, Result};
+pub use crate::directory::{
+    AgentChanges, AttributeDefinition, Entry, Listed, Registration, UserChanges, UserState,
+};
+pub use crate::error::{Code, Error, MissingScope, Result};
 pub use crate::evaluate::{APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator, Refusal};
 pub use crate::key::{KeyInfo, KeyUse, Rotation};
 pub use crate::metrics::{Metrics, Outcomes};

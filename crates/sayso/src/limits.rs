@@ -70,6 +70,12 @@ pub const REPLAYED_ACTIONS: usize = 1000;
 pub const TUPLES_PER_WRITE: usize = 100_000;
 /// Actions, approvals or audit entries in one page.
 pub const RECORDS_PER_PAGE: usize = 100;
+/// Permission or attribute checks in one call.
+pub const CHECKS: usize = 100;
+/// Capabilities of an agent, and permissions of a role, that the API writes.
+pub const CAPABILITIES: usize = 1000;
+/// Bytes in an agent, a user, a role, a policy or one object's attributes that the API writes.
+pub const RECORD_BYTES: usize = 1 << 20;
 /// Bytes in a policy, model or tuple file.
 pub const FILE_BYTES: u64 = 1 << 30;
 

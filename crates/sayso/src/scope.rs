@@ -136,6 +136,10 @@ impl Caller {
             true => "a token that has been through a token exchange neither approves nor administers".into(),
             false => format!("this needs the scope `{name}`, which the token lacks"),
         })
+        .with_missing_scope(crate::MissingScope {
+            required: name.into(),
+            granted: self.scopes().unwrap_or_default().into(),
+        })
     }
 }
 

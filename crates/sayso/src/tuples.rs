@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::change::{Plan, Planner};
 use crate::state::State;
 use crate::store::{Change, FactRow, Revision};
-use crate::{Caller, Code, Error, Result, limits};
+use crate::{Caller, Error, Result, limits};
 
 /// Tuples to write and to delete, all or none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,13 +67,7 @@ impl Planner for TupleChanges {
         for (key, (tuple, new)) in wanted {
             match (stored.remove(&key), new) {
                 (Some(old), Some(new)) if old.body == new.body => {}
-                (Some(old), _) if old.from_file => {
-                    let file = state.snapshot.origin().map_or("the policy file", |origin| &origin.file);
-                    return Err(Error::new(
-                        Code::OwnedByFile,
-                        format!("`{tuple}` is declared in {file}; change it there"),
-                    ));
-                }
+                (Some(old), _) if old.from_file => return Err(state.owned_by_file(format!("`{tuple}`"))),
                 (_, Some(new)) => {
                     changes.push(Change::Put(new));
                     written.push(tuple);

@@ -8,11 +8,13 @@ use sayso::{AgentState, Cleanup, Inventory, Killed, SourceError};
 use serde::Serialize;
 use serde_json::json;
 
+use super::agent_records;
 use crate::output::{Output, table, visible};
 use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  sayso agents create support-bot --capabilities invoices.read
   sayso agents kill support-bot --reason \"Refunding in a loop\"
   sayso agents kill --all
   sayso agents restore --all")]
@@ -25,6 +27,8 @@ pub(crate) struct Args {
 enum Command {
     /// List the registered agents. This is the default
     List,
+    #[command(flatten)]
+    Record(agent_records::Command),
     /// List an agent's grants, leases, waiting actions and tokens
     Inventory {
         /// The agent's id
@@ -64,6 +68,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
                 table(["ID", "NAME", "CAPABILITIES", "STATE"], agents.iter().map(row), "There are no agents.")
             })
         }
+        Command::Record(command) => agent_records::run(command, &client, output).await,
         Command::Inventory { agent } => output.show(&client.inventory(&agent).await?, holdings),
         Command::Kill(Switch { agent: Some(agent), reason, .. }) => {
             output.show(&client.kill(&agent, &reason).await?, aftermath)

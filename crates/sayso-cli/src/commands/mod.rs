@@ -1,6 +1,7 @@
 //! One module to a command.
 
 pub(crate) mod actions;
+mod agent_records;
 pub(crate) mod agents;
 pub(crate) mod approvals;
 pub(crate) mod audit;
@@ -9,12 +10,15 @@ pub(crate) mod delegations;
 pub(crate) mod gateway;
 pub(crate) mod keys;
 pub(crate) mod orgs;
+pub(crate) mod policies;
 pub(crate) mod policy;
 pub(crate) mod serve;
 pub(crate) mod storage;
 pub(crate) mod test;
 pub(crate) mod token;
 pub(crate) mod tools;
+pub(crate) mod users;
+pub(crate) mod values;
 mod watch;
 
 /// A file's text, less the byte order mark that some editors add.

@@ -16,8 +16,8 @@ pub use self::one_or_many::OneOrMany;
 pub(crate) use self::rule::{Rule, Unknown};
 pub use self::tree::Conditions;
 pub(crate) use self::when::compare_strictly;
-use crate::SubjectRef;
 use crate::facts::is_default;
+use crate::{Model, Problem, SubjectRef};
 
 /// A rule about the requests that it matches.
 ///
@@ -86,6 +86,16 @@ pub enum Effect {
 }
 
 impl Policy {
+    /// Checks that the model has each relation that its approvers name.
+    pub fn check_approvers_in(&self, model: &Model) -> Result<(), Problem> {
+        self.approvers.iter().flat_map(|all| all.iter()).try_for_each(|approver| match approver {
+            SubjectRef::Userset(object, relation) => model
+                .check_names(object.kind(), Some(relation))
+                .map_err(|problem| problem.within("approvers")),
+            SubjectRef::Object(_) | SubjectRef::Wildcard(_) => Ok(()),
+        })
+    }
+
     /// A policy that matches every request, until its fields narrow it.
     pub fn new(name: &str, effect: Effect) -> Self {
         Self {

@@ -16,6 +16,9 @@ use crate::routes::App;
 /// The caller, as seen over this connection. Where the path has a `{slug}`, it is of that organization.
 pub(crate) struct Member(pub(crate) Caller);
 
+/// A [`Member`] who is an admin.
+pub(crate) struct Administrator(pub(crate) Caller);
+
 /// The parameters in a route's path, percent-decoded: a tuple that starts with the slug, or a struct.
 pub(crate) struct Params<T>(pub(crate) T);
 
@@ -36,6 +39,16 @@ impl FromRequestParts<App> for Member {
             let message = "the token is of another organization";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, "invalid_token", message));
         }
+        Ok(Self(caller))
+    }
+}
+
+impl FromRequestParts<App> for Administrator {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let Member(caller) = Member::from_request_parts(parts, app).await?;
+        caller.require_admin()?;
         Ok(Self(caller))
     }
 }
@@ -63,11 +76,16 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
         let Json::<Strict>(Strict(mut body)) = Json::from_request(request, app).await?;
         body.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
-        serde_path_to_error::deserialize(Objects(body)).map(Self).map_err(|error| {
-            Refusal::invalid(match error.path().iter().len() {
-                0 => error.inner().to_string(),
-                _ => format!("`{}`: {}", error.path(), error.inner()),
-            })
-        })
+        serde_path_to_error::deserialize(Objects(body))
+            .map(Self)
+            .map_err(|error| Refusal::invalid(placed(&error)))
+    }
+}
+
+/// The error, with the member at fault.
+pub(super) fn placed(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
+    match error.path().iter().len() {
+        0 => error.inner().to_string(),
+        _ => format!("`{}`: {}", error.path(), error.inner()),
     }
 }

@@ -45,6 +45,12 @@ impl Paging {
         Ok(Self { page, limit })
     }
 
+    /// A whole list, as its only page.
+    pub(crate) fn whole<T>(all: Vec<T>) -> Page<T> {
+        let total = all.len();
+        Self { page: 1, limit: total.max(1) }.page(all, total as u64)
+    }
+
     /// How many items come before this page.
     pub(crate) fn offset(self) -> u64 {
         u64::from(self.page - 1) * self.limit as u64

@@ -2,6 +2,7 @@
 
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
+use sayso::MissingScope;
 use sayso::policy::Problem;
 use serde::Serialize;
 use serde_json::Value;
@@ -18,12 +19,34 @@ pub(crate) fn created(body: &impl Serialize) -> Answer {
     Ok(reply(StatusCode::CREATED, body)?)
 }
 
+/// A reply about one record.
+#[derive(Serialize)]
+pub(crate) struct Data<T> {
+    data: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<&'static str>,
+}
+
+impl<T> Data<T> {
+    pub(crate) fn of(data: T) -> Self {
+        Self { data, message: None }
+    }
+
+    pub(crate) fn with(data: T, message: &'static str) -> Self {
+        Self { data, message: Some(message) }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Message {
+    pub(crate) message: &'static str,
+}
+
 #[derive(Debug)]
 pub(crate) struct Refusal {
     failure: Failure,
     /// Whether the error's name is also sent in upper case, as `code`.
     coded: bool,
-    details: Option<Box<Value>>,
 }
 
 #[derive(Serialize)]
@@ -34,7 +57,7 @@ struct Wire<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    details: Option<&'a Value>,
+    details: Option<Value>,
 }
 
 impl Refusal {
@@ -54,16 +77,13 @@ impl Refusal {
     pub(crate) fn into_failure(self) -> Failure {
         self.failure
     }
-
-    pub(crate) fn with_details(self, details: Value) -> Self {
-        Self { details: Some(Box::new(details)), ..self }
-    }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self { failure, coded, details } = &self;
+        let Self { failure, coded } = &self;
         let error = match &*failure.code {
+            "forbidden" if failure.missing_scope.is_none() => "permission_denied",
             "not_found" => "resource_not_found",
             "already_exists" => "duplicate_resource",
             "limit_exceeded" => "rate_limit_exceeded",
@@ -74,14 +94,20 @@ impl IntoResponse for Refusal {
             message: &failure.message,
             status: failure.status.as_u16(),
             code: coded.then(|| error.to_ascii_uppercase()),
-            details: details.as_deref(),
+            details: failure.missing_scope.as_deref().map(scopes),
         }))
     }
 }
 
+/// The clients spell their own scopes with colons.
+fn scopes(MissingScope { required, granted }: &MissingScope) -> Value {
+    let granted: Vec<_> = granted.iter().map(|scope| scope.as_str().replace('.', ":")).collect();
+    serde_json::json!({"required_scopes": [required.replace('.', ":")], "granted_scopes": granted})
+}
+
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        Self { failure, coded: false, details: None }
+        Self { failure, coded: false }
     }
 }
 

@@ -7,34 +7,44 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::Lines;
-use crate::store::{Commit, Store};
+use crate::store::{Commit, Store, StoreError};
 use crate::{Code, Error, Result, limits};
 
 /// A block this large is stored at once, without waiting for more.
 const BLOCK_BYTES: usize = 256 << 10;
 const RETRY: Duration = Duration::from_millis(500);
 
+/// A block in the making.
+#[derive(Default)]
+struct Batch {
+    lines: Lines,
+    /// Those who wait for an entry's id, each with that entry's place in the block, from 1.
+    waiters: Vec<(i64, oneshot::Sender<i64>)>,
+}
+
 pub(crate) struct Queue {
     store: Arc<dyn Store>,
     /// Blocks in the making, by organization. Only the last of each is still open.
-    waiting: Mutex<BTreeMap<i64, Vec<Lines>>>,
+    waiting: Mutex<BTreeMap<i64, Vec<Batch>>>,
     /// Counts what waits and what is being stored.
     bytes: AtomicUsize,
     work: Notify,
     room: Notify,
     flushing: tokio::sync::Mutex<()>,
     closed: AtomicBool,
+    /// Whether a caller waits for an entry, so that there is no pause for more.
+    awaited: AtomicBool,
     /// Told whenever the log may have grown, by whichever path.
     pub(crate) grown: watch::Sender<()>,
 }
 
 impl Queue {
     pub(crate) fn start(store: Arc<dyn Store>) -> Arc<Self> {
-        let (waiting, bytes, work, room, flushing, closed, grown) = Default::default();
-        let queue = Arc::new(Self { store, waiting, bytes, work, room, flushing, closed, grown });
+        let (waiting, bytes, work, room, flushing, closed, awaited, grown) = Default::default();
+        let queue = Arc::new(Self { store, waiting, bytes, work, room, flushing, closed, awaited, grown });
         tokio::spawn(Arc::clone(&queue).run());
         queue
     }
@@ -61,14 +71,33 @@ impl Queue {
     }
 
     pub(crate) fn push(&self, org: i64, lines: Lines) {
+        self.add(org, lines, None);
+    }
+
+    /// Stores entries with whatever else waits, and gives the id of the last of them.
+    pub(crate) async fn record(&self, org: i64, lines: Lines) -> Result<i64> {
+        let (waiter, id) = oneshot::channel();
+        self.add(org, lines, Some(waiter));
+        self.awaited.store(true, Ordering::Release);
+        self.work.notify_one();
+        let id = tokio::time::timeout(limits::AUDIT_PATIENCE, id).await.ok().and_then(Result::ok);
+        id.ok_or_else(|| {
+            Error::new(Code::Unavailable, "the audit log cannot be written, so nothing is answered")
+        })
+    }
+
+    fn add(&self, org: i64, lines: Lines, waiter: Option<oneshot::Sender<i64>>) {
         let added = lines.text.len();
         let before = self.bytes.fetch_add(added, Ordering::Relaxed);
         let mut waiting = self.waiting();
         let was_idle = waiting.is_empty();
         let blocks = waiting.entry(org).or_default();
-        match blocks.last_mut().filter(|open| open.text.len() < BLOCK_BYTES) {
-            Some(open) => open.append(lines),
-            None => blocks.push(lines),
+        if blocks.last().is_none_or(|last| last.lines.text.len() >= BLOCK_BYTES) {
+            blocks.push(Batch::default());
+        }
+        if let Some(open) = blocks.last_mut() {
+            open.lines.append(lines);
+            open.waiters.extend(waiter.map(|waiter| (open.lines.count, waiter)));
         }
         drop(waiting);
         if was_idle || before / BLOCK_BYTES != (before + added) / BLOCK_BYTES {
@@ -92,14 +121,15 @@ impl Queue {
         self.closed.load(Ordering::Acquire)
     }
 
-    fn waiting(&self) -> MutexGuard<'_, BTreeMap<i64, Vec<Lines>>> {
+    fn waiting(&self) -> MutexGuard<'_, BTreeMap<i64, Vec<Batch>>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn run(self: Arc<Self>) {
         loop {
             self.work.notified().await;
-            if self.bytes.load(Ordering::Relaxed) < BLOCK_BYTES && !self.is_closed() {
+            let is_awaited = self.awaited.swap(false, Ordering::AcqRel);
+            if self.bytes.load(Ordering::Relaxed) < BLOCK_BYTES && !self.is_closed() && !is_awaited {
                 _ = tokio::time::timeout(limits::AUDIT_DELAY, self.work.notified()).await;
             }
             let (closed, stored) = (self.is_closed(), self.store_waiting().await);
@@ -121,22 +151,36 @@ impl Queue {
         let _one_at_a_time = self.flushing.lock().await;
         let taken = std::mem::take(&mut *self.waiting());
         let mut blocks =
-            taken.into_iter().flat_map(|(org, blocks)| blocks.into_iter().map(move |lines| (org, lines)));
-        while let Some((org, lines)) = blocks.next() {
-            if let Err(error) =
-                self.store.commit(Commit { org, assumes: None, write: None, audit: lines.clone() }).await
-            {
+            taken.into_iter().flat_map(|(org, blocks)| blocks.into_iter().map(move |batch| (org, batch)));
+        while let Some((org, mut batch)) = blocks.next() {
+            if let Err(error) = self.store_one(org, &mut batch).await {
                 let mut waiting = self.waiting();
-                for (org, lines) in [(org, lines)].into_iter().chain(blocks).rev() {
-                    waiting.entry(org).or_default().insert(0, lines);
+                for (org, mut batch) in [(org, batch)].into_iter().chain(blocks).rev() {
+                    // They are refused now, rather than kept waiting for a store that is down.
+                    batch.waiters.clear();
+                    waiting.entry(org).or_default().insert(0, batch);
                 }
                 self.work.notify_one();
                 return Err(error.into());
             }
-            self.bytes.fetch_sub(lines.text.len(), Ordering::Relaxed);
+            self.bytes.fetch_sub(batch.lines.text.len(), Ordering::Relaxed);
             self.room.notify_waiters();
             self.grown.send_replace(());
         }
+        Ok(())
+    }
+
+    async fn store_one(&self, org: i64, Batch { lines, waiters }: &mut Batch) -> Result<(), StoreError> {
+        // With no id to learn, it can share a transaction with the steps of actions.
+        if waiters.is_empty() {
+            return self
+                .store
+                .commit(Commit { org, assumes: None, write: None, audit: lines.clone() })
+                .await
+                .map(drop);
+        }
+        let before = self.store.append_audit(org, lines.clone()).await? - lines.count;
+        waiters.drain(..).for_each(|(place, waiter)| _ = waiter.send(before + place));
         Ok(())
     }
 }

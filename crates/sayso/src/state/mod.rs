@@ -11,6 +11,7 @@ use tokio::sync::RwLock;
 
 pub(crate) use self::freshness::{Freshness, Moment};
 use self::rows::Stored;
+use crate::directory::Entries;
 use crate::key::Seed;
 use crate::oauth::Credentials;
 use crate::session::Sessions;
@@ -48,6 +49,7 @@ pub(crate) struct State {
     pub(crate) sessions: Sessions,
     pub(crate) key: Option<Seed>,
     pub(crate) credentials: Credentials,
+    pub(crate) entries: Entries,
     /// Until when it may be answered from, on a store that other nodes write to.
     pub(crate) freshness: Freshness,
 }
@@ -67,10 +69,19 @@ impl State {
         let org = organization.number;
         loop {
             let (start, _) = store.changes(org, Revision::MAX).await?;
-            let (editor, (tokens, versions, grants, key, credentials)) =
+            let (editor, (tokens, versions, grants, key, credentials, entries)) =
                 (Snapshot::new(organization.clone()).edit(), Default::default());
             let (mut draft, mut scan) = (
-                Draft { editor, tokens, versions, grants, sessions: Sessions::new(), key, credentials },
+                Draft {
+                    editor,
+                    tokens,
+                    versions,
+                    grants,
+                    sessions: Sessions::new(),
+                    key,
+                    credentials,
+                    entries,
+                },
                 Scan::new(store, org),
             );
             while let Some(rows) = scan.next().await? {
@@ -112,6 +123,7 @@ impl State {
             sessions: self.sessions.clone(),
             key: self.key,
             credentials: self.credentials.clone(),
+            entries: self.entries.clone(),
         }
     }
 }
@@ -143,6 +155,7 @@ struct Draft {
     sessions: Sessions,
     key: Option<Seed>,
     credentials: Credentials,
+    entries: Entries,
 }
 
 impl Draft {
@@ -159,6 +172,7 @@ impl Draft {
             Stored::Grant(grant) => _ = self.grants.insert(grant.delegation_id.clone(), grant),
             Stored::Session(session) => _ = self.sessions.insert(session.digest, session),
             Stored::Claimed => {}
+            Stored::Entry(key, entry) => _ = self.entries.insert(key, entry),
             Stored::Key(key) => self.key = Some(key),
         }
         Ok(())
@@ -175,6 +189,7 @@ impl Draft {
                     Stored::Grant(grant) => _ = self.grants.remove(&grant.delegation_id),
                     Stored::Session(session) => _ = self.sessions.remove(&session.digest),
                     Stored::Claimed => {}
+                    Stored::Entry(key, _) => _ = self.entries.remove(&key),
                     Stored::Key(_) => self.key = None,
                     Stored::SigningKey(key) => _ = self.credentials.keys.remove(&key.info.id),
                     Stored::Revocation(one) => _ = self.credentials.revocations.remove(&one.name),
@@ -195,7 +210,7 @@ impl Draft {
     }
 
     fn finish(self, head: Head) -> State {
-        let Self { editor, tokens, versions, grants, sessions, key, credentials } = self;
+        let Self { editor, tokens, versions, grants, sessions, key, credentials, entries } = self;
         State {
             head,
             snapshot: editor.finish(),
@@ -205,6 +220,7 @@ impl Draft {
             sessions,
             key,
             credentials,
+            entries,
             freshness: Freshness::default(),
         }
     }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use sayso_policy::{Fact, Model, ObjectRef, Tuple, canonical};
+use sayso_policy::{Fact, Model, ObjectRef, Resource, Tuple, canonical};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Grant;
 use crate::key::{Seed, StoredKey};
 use crate::oauth::Revocation;
 use crate::session::Session;
 use crate::store::{FactRow, StoreError};
 use crate::token::StoredToken;
+use crate::{Entry, Grant};
 
 const VERSIONS: &str = "versions";
 const MODEL: &str = "model";
@@ -24,6 +24,8 @@ pub(crate) enum Stored {
     Versions(Arc<[String]>),
     Grant(Arc<Grant>),
     Key(Seed),
+    /// With the key of the fact that it is about.
+    Entry(String, Entry),
     Session(Arc<Session>),
     /// Read from the store when it is needed, and not kept in memory.
     Claimed,
@@ -40,11 +42,8 @@ impl FactRow {
             Fact::User(user) => (format!("user {}", user.id), encode(user)?),
             Fact::Role(role) => (format!("role {}", role.name), encode(role)?),
             Fact::Policy(policy) => (format!("policy {}", policy.name), encode(policy)?),
-            Fact::Resource(resource) => {
-                let name =
-                    ObjectRef::new(&canonical(&resource.kind), &resource.id).map_err(StoreError::failed)?;
-                (format!("resource {name}"), encode(resource)?)
-            }
+            Fact::Resource(resource) => (format!("resource {}", object(resource)?), encode(resource)?),
+            Fact::Attributes(added) => (format!("attributes {}", object(added)?), encode(added)?),
             Fact::Limit(limit) => (format!("limit {}", limit.name), encode(limit)?),
             Fact::Issuer(issuer) => (format!("issuer {}", issuer.issuer), encode(issuer)?),
             Fact::Destination(to) => (format!("notice {}", to.name), encode(to)?),
@@ -77,6 +76,10 @@ impl FactRow {
         Ok(Self { key: format!("grant {}", grant.delegation_id), body: encode(grant)?, from_file: false })
     }
 
+    pub(crate) fn of_entry(key: &str, entry: &Entry) -> Result<Self, StoreError> {
+        Ok(Self { key: format!("entry {key}"), body: encode(entry)?, from_file: false })
+    }
+
     pub(crate) fn of_key(key: Seed) -> Self {
         Self { key: "key".into(), body: hex::encode(key), from_file: false }
     }
@@ -106,6 +109,8 @@ impl FactRow {
             "role" => Fact::Role(self.decode()?),
             "policy" => Fact::Policy(self.decode()?),
             "resource" => Fact::Resource(self.decode()?),
+            "attributes" => Fact::Attributes(self.decode()?),
+            "entry" => return self.decode().map(|entry| Stored::Entry(name.into(), entry)),
             "limit" => Fact::Limit(self.decode()?),
             "issuer" => Fact::Issuer(self.decode()?),
             "notice" => Fact::Destination(self.decode()?),
@@ -139,6 +144,10 @@ impl FactRow {
     pub(crate) fn damaged(&self, cause: impl std::fmt::Display) -> StoreError {
         StoreError::Failed(format!("the stored `{}` cannot be read: {cause}", self.key))
     }
+}
+
+fn object(resource: &Resource) -> Result<ObjectRef, StoreError> {
+    ObjectRef::new(&canonical(&resource.kind), &resource.id).map_err(StoreError::failed)
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<String, StoreError> {

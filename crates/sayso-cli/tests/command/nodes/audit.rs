@@ -75,7 +75,7 @@ fn the_log_is_queried_and_exported() {
     }
     admin.get(&format!("{AUDIT}/export?page=2")).refused(400, "invalid_request");
     for route in ["1", "actions", "export"] {
-        bot.get(&format!("{AUDIT}/{route}")).refused(403, "forbidden");
+        bot.get(&format!("{AUDIT}/{route}")).refused(403, "permission_denied");
         admin.get(&format!("/orgs/other/api/v1/admin/audit-logs/{route}")).refused(401, "invalid_token");
     }
 }

@@ -1,0 +1,110 @@
+//! Policies, one at a time. Each has a number that outlasts a change of its name.
+
+use sayso_policy::{Fact, Policy};
+use serde_json::json;
+
+use super::entries::key;
+use super::{Edit, Entry, Listed, not_found, taken};
+use crate::state::State;
+use crate::{Caller, Error, Result, limits};
+
+const POLICY: &str = "policy";
+
+impl Listed<Policy> {
+    /// The short name that it was given, or else one made of its name.
+    pub fn slug(&self) -> String {
+        let name = self.record.name.to_lowercase();
+        let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        self.entry.slug.clone().unwrap_or_else(|| words.collect::<Vec<_>>().join("-"))
+    }
+}
+
+impl State {
+    pub(crate) fn listed_policy(&self, policy: &Policy) -> Listed<Policy> {
+        self.listed(POLICY, &policy.name, policy.clone())
+    }
+
+    fn numbered_policy(&self, number: u64) -> Result<Listed<Policy>> {
+        let is_it = |policy: &&Policy| {
+            self.entries.get(&key(POLICY, &policy.name)).is_some_and(|entry| entry.number == number)
+        };
+        Ok(self.listed_policy(self.snapshot.policies().find(is_it).ok_or_else(|| not_found(POLICY))?))
+    }
+
+    fn put_policy(&self, event: &'static str, new: Listed<Policy>) -> Result<Edit> {
+        let Listed { record: policy, entry } = new;
+        policy.check_approvers_in(self.snapshot.model())?;
+        if entry.slug.as_ref().is_some_and(|slug| slug.is_empty() || slug.len() > limits::NAME_BYTES) {
+            return Err(Error::invalid(format!("`slug` has 1 to {} bytes", limits::NAME_BYTES)));
+        }
+        for (name, other) in self.entries.iter().filter(|(_, other)| other.number != entry.number) {
+            if name.strip_prefix("policy ") == Some(&policy.name)
+                || other.slug.is_some() && other.slug == entry.slug
+            {
+                return Err(taken("a policy with that name or slug"));
+            }
+        }
+        let mut edit = Edit::new(event, POLICY, &policy.name).noting(json!({"policy": policy}));
+        edit.entries.push((key(POLICY, &policy.name), entry));
+        Ok(edit.put(Fact::Policy(policy.into())))
+    }
+}
+
+impl Caller {
+    /// The policies, oldest first. For admins.
+    pub fn policies(&self) -> Result<Vec<Listed<Policy>>> {
+        let mut all: Vec<_> = self.survey(|state| {
+            Ok(state.snapshot.policies().map(|policy| state.listed_policy(policy)).collect())
+        })?;
+        all.sort_unstable_by_key(|policy| policy.entry.number);
+        Ok(all)
+    }
+
+    /// The policy with this number. For admins.
+    pub fn policy(&self, number: u64) -> Result<Listed<Policy>> {
+        self.survey(|state| state.numbered_policy(number))
+    }
+
+    /// Adds a policy. For admins. When it returns, every decision sees it.
+    pub async fn create_policy(&self, policy: Policy, slug: Option<String>) -> Result<Listed<Policy>> {
+        let (name, new) =
+            (policy.name.clone(), Listed { record: policy, entry: Entry { slug, ..Entry::default() } });
+        self.administer(move |state| state.put_policy("policy.created", new.clone())).await?;
+        self.survey(|state| {
+            Ok(state.listed_policy(state.snapshot.policy(&name).ok_or_else(|| not_found(POLICY))?))
+        })
+    }
+
+    /// Replaces a policy with what `change` makes of its latest version, and its slug if one is
+    /// given. For admins.
+    pub async fn update_policy(
+        &self,
+        number: u64,
+        slug: Option<String>,
+        change: impl Fn(Policy) -> Result<Policy> + Send + Sync + 'static,
+    ) -> Result<Listed<Policy>> {
+        self.administer(move |state| {
+            let old = state.numbered_policy(number)?;
+            let slug = slug.clone().filter(|slug| *slug != old.slug()).or(old.entry.slug.clone());
+            let new =
+                Listed { record: change(old.record.clone())?, entry: Entry { slug, ..old.entry.clone() } };
+            if old.entry.from_file && new != old {
+                return Err(state.owned_by_file(format!("the policy `{}`", old.record.name)));
+            }
+            let is_renamed = new.record.name != old.record.name;
+            let edit = state.put_policy("policy.updated", new)?;
+            Ok(if is_renamed { edit.remove(Fact::Policy(old.record.into())) } else { edit })
+        })
+        .await?;
+        self.policy(number)
+    }
+
+    /// Removes a policy. For admins.
+    pub async fn delete_policy(&self, number: u64) -> Result<()> {
+        self.administer(move |state| {
+            let policy = state.numbered_policy(number)?.record;
+            Ok(Edit::new("policy.deleted", POLICY, &policy.name).remove(Fact::Policy(policy.into())))
+        })
+        .await
+    }
+}
