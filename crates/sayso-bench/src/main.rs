@@ -1,6 +1,7 @@
 //! Benchmarks of the library. Each checks its answers before it times them, and prints JSON lines.
 //! `docs/performance.md` has the method and the figures.
 
+mod asks;
 mod cycles;
 mod decide;
 mod limits;
@@ -44,6 +45,15 @@ enum Benchmark {
         #[arg(long)]
         database_url: Option<String>,
     },
+    /// Asks and just-in-time requests over HTTP, with a key and with a JWT
+    Asks {
+        /// How many callers run at once
+        #[arg(long, value_delimiter = ',', default_value = "1,64")]
+        callers: Vec<usize>,
+        /// On this PostgreSQL database, in the schema `bench_<pid>_asks`. Without it, on SQLite
+        #[arg(long)]
+        database_url: Option<String>,
+    },
     /// One caller's cycle with and without a limit, as past actions pile up
     Limits {
         /// How many, in the end
@@ -69,6 +79,9 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Decide { policy, requests } => decide::run(&policy, &requests, round),
         Benchmark::Cycles { callers, database_url } => {
             Runtime::new()?.block_on(cycles::run(&callers, database_url.as_deref(), round))
+        }
+        Benchmark::Asks { callers, database_url } => {
+            Runtime::new()?.block_on(asks::run(&callers, database_url.as_deref(), round))
         }
         Benchmark::Limits { actions, database_url } => {
             Runtime::new()?.block_on(limits::run(actions, database_url.as_deref()))

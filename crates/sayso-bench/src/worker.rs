@@ -25,15 +25,20 @@ pub(crate) struct Worker {
     _folder: TempDir,
 }
 
+/// On PostgreSQL in a schema of its own, or else on SQLite in the folder.
+pub(crate) async fn durable(database_url: Option<&str>, name: &str) -> Result<(Sayso, TempDir)> {
+    let folder = tempfile::tempdir()?;
+    let schema = format!("bench_{}_{name}", std::process::id()).parse()?;
+    let sayso = match database_url {
+        Some(url) => Sayso::builder().store(Postgres::connect(url, schema).await?),
+        None => Sayso::builder().store(Sqlite::open(folder.path())?),
+    };
+    Ok((sayso.build().await?, folder))
+}
+
 impl Worker {
     pub(crate) async fn start(database_url: Option<&str>, name: &str) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let schema = format!("bench_{}_{name}", std::process::id()).parse()?;
-        let sayso = match database_url {
-            Some(url) => Sayso::builder().store(Postgres::connect(url, schema).await?),
-            None => Sayso::builder().store(Sqlite::open(folder.path())?),
-        };
-        let sayso = sayso.build().await?;
+        let (sayso, folder) = durable(database_url, name).await?;
         sayso.admin().apply(PolicyFile::parse("bench.yaml", POLICY)?.document).await?;
         let bounds = Bounds {
             scopes: vec!["send".into(), "pay".into()],
