@@ -1,6 +1,6 @@
 //! Evaluations and explanations.
 
-use sayso::policy::{Explanation, Outcome, Request, json};
+use sayso::policy::{Explanation, Obligation, Outcome, Request, json};
 use sayso::{APPROVAL_REQUIRED, Check};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +15,8 @@ pub struct Evaluated {
     pub outcome: Outcome,
     /// Why it is not an allow: the policy's `message`, or else the server's own line.
     pub message: Option<String>,
+    /// What must be done with it. An allow has some only if `context.supported_obligations` lists them.
+    pub obligations: Vec<Obligation>,
 }
 
 impl Client {
@@ -24,7 +26,14 @@ impl Client {
         struct Answer {
             decision: bool,
             #[serde(default)]
-            context: Value,
+            context: Context,
+        }
+        #[derive(Default, Deserialize)]
+        struct Context {
+            #[serde(default)]
+            obligations: Vec<Obligation>,
+            #[serde(flatten)]
+            rest: Value,
         }
         let mut context = request.context.cloned().unwrap_or_default();
         context.extend(request.input.map(|input| ("input".into(), input.clone())));
@@ -37,7 +46,7 @@ impl Client {
         });
         async move {
             let Answer { decision, context } = self.post(&["authz", "v1", "evaluation"], &body).await?;
-            let text = |pointer| context.pointer(pointer).and_then(Value::as_str);
+            let text = |pointer| context.rest.pointer(pointer).and_then(Value::as_str);
             let outcome = match (decision, text("/reason")) {
                 (true, _) => Outcome::Allow,
                 (false, Some(APPROVAL_REQUIRED)) => Outcome::Ask,
@@ -46,6 +55,7 @@ impl Client {
             Ok(Evaluated {
                 outcome,
                 message: text("/reason_user/en").or(text("/reason_admin/en")).map(Into::into),
+                obligations: context.obligations,
             })
         }
     }

@@ -80,6 +80,20 @@ pub(crate) fn is_canonical(root: Root, keys: &[impl AsRef<str>]) -> bool {
     )
 }
 
+/// The member of the sender's own context that the attribute comes from, if it does.
+pub(crate) fn member_of_context(root: Root, keys: &[String]) -> Option<&str> {
+    match (root, keys.split_first()) {
+        (Root::Context, Some((key, rest))) if key == "pep" => member_of_context(Root::Pep, rest),
+        (Root::Context, Some((key, _)))
+            if CLOCK_KEYS.contains(&&**key) || CONNECTION_KEYS.contains(&&**key) =>
+        {
+            None
+        }
+        (Root::Context | Root::Pep, first) => Some(first.map_or(crate::WHOLE_CONTEXT, |(key, _)| key)),
+        _ => None,
+    }
+}
+
 /// Whether the attribute may differ between two calls of one tool.
 pub(crate) fn varies(root: Root, keys: &[String]) -> bool {
     match root {

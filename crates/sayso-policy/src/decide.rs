@@ -5,7 +5,7 @@ use crate::facts::Record;
 use crate::graph::{Asker, Kind};
 use crate::model::ConditionContext;
 use crate::permissions::{GRANTEE, PERMISSION};
-use crate::policy::{Applicable, Rule};
+use crate::policy::{Applicable, Rule, unmet};
 use crate::slug::is_definite;
 use crate::{
     Answer, Applied, Decision, Denial, Effect, Grant, Request, Snapshot, Status, Subject, SubjectRef, User,
@@ -24,7 +24,7 @@ impl Snapshot {
     ///
     /// 1. The subject is unknown, suspended or killed: deny.
     /// 2. A deny policy is true or unknown: deny.
-    /// 3. No relation, permission or allow policy grants it: deny.
+    /// 3. No relation, permission or allow policy grants it, or an obligation would go undone: deny.
     /// 4. An approval policy is true or unknown: ask.
     /// 5. Allow.
     ///
@@ -85,6 +85,12 @@ impl Snapshot {
                 (None, _) => return Decision::Deny(Denial::NotGranted(None)),
             },
         };
+
+        if self.index.has_obligations
+            && let Some(unmet) = unmet(&rules, &attributes)
+        {
+            return Decision::Deny(Denial::Obligation(unmet));
+        }
 
         let mut asks: Vec<_> = applying(&rules, Effect::RequireApproval, &attributes).collect();
         if asks.is_empty() {

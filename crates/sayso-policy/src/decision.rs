@@ -95,6 +95,8 @@ pub enum Denial<'a> {
     Killed,
     /// A deny policy applies.
     Policy(Applied<'a>),
+    /// This policy has an obligation that the caller does not carry out.
+    Obligation(Applied<'a>),
     /// Nothing grants it. There is a doubt if the relation could be neither proved nor ruled out.
     NotGranted(Option<Doubt>),
     /// The tool's mapping cannot be applied to the input. The cause quotes none of it.

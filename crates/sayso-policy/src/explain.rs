@@ -133,6 +133,12 @@ impl Snapshot {
                 asks.chain([self.explain_grant(*grant, known, request)]).collect()
             }
             (Decision::Deny(Denial::Policy(deny)), _) => vec![self.explain_applied("denies it", deny)],
+            (Decision::Deny(Denial::Obligation(unmet)), _) => {
+                vec![self.explain_applied(
+                    "has an obligation whose type is not in `context.supported_obligations`",
+                    unmet,
+                )]
+            }
             (Decision::Deny(Denial::NotGranted(_)), Ok(known)) => self.explain_no_grant(known, request),
             (Decision::Deny(Denial::Killed), _) => vec![Reason::new(format!("{subject} has been killed"))],
             (Decision::Deny(Denial::Suspended), _) => vec![Reason::new(format!("{subject} is suspended"))],
@@ -170,7 +176,9 @@ impl Snapshot {
             policy.quorum.map(|quorum| format!("quorum: {quorum}")),
             policy.message.as_ref().map(|message| format!("message: {message}")),
         ];
-        self.policy_reason(policy, says).with(details.into_iter().flatten().map(Reason::new))
+        let obligations = policy.obligations.iter().map(|one| format!("obligation: {}", one.kind.name()));
+        self.policy_reason(policy, says)
+            .with(details.into_iter().flatten().chain(obligations).map(Reason::new))
     }
 
     fn explain_grant(&self, grant: Grant<'_>, subject: Known<'_>, request: &Request<'_>) -> Reason {

@@ -37,6 +37,7 @@ mod overlay;
 mod page;
 mod permissions;
 mod policy;
+mod posed;
 mod problem;
 mod relations;
 mod request;
@@ -61,7 +62,10 @@ pub use crate::issuer::{Issuer, Workload};
 pub use crate::model::Model;
 pub use crate::money::{Money, moves_money};
 pub use crate::page::{Page, Paged};
-pub use crate::policy::{Conditions, Effect, Limit, OneOrMany, Per, Policy};
+pub use crate::policy::{
+    Conditions, Effect, Limit, Obligation, ObligationType, OneOrMany, Per, Policy, SUPPORTED_OBLIGATIONS,
+};
+pub use crate::posed::{Posed, WHOLE_CONTEXT};
 pub use crate::problem::{Problem, Span};
 pub use crate::relations::{Holders, Relations, Unanswered};
 pub use crate::request::{Connection, Request, Subject};

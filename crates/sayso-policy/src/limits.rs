@@ -22,6 +22,8 @@ pub const CEL_ITERATIONS: u64 = 100_000;
 pub const GRAPH_WORK: usize = 20_000_000;
 /// Such relations defined on top of one another.
 pub const GRAPH_NESTING: usize = 100;
+/// Obligations of one policy.
+pub const OBLIGATIONS: usize = 20;
 /// People that one approval policy may require.
 pub const QUORUM: u32 = 20;
 /// Characters of a policy's summary of one request.

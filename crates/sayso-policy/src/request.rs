@@ -23,13 +23,16 @@ impl<'a> Subject<'a> {
     /// The type of an agent.
     pub const AGENT: &'static str = "agent";
 
+    /// COAZ's name for the type of a person.
+    pub const IDENTITY: &'static str = "identity";
+
     /// From a type and an id. The type `identity` is a user.
     pub fn new(kind: &str, id: &'a str) -> Result<Self, Problem> {
         match kind {
-            Self::USER | "identity" => Ok(Self::User(id)),
+            Self::USER | Self::IDENTITY => Ok(Self::User(id)),
             Self::AGENT => Ok(Self::Agent(id)),
             _ if kind.len() > limits::NAME_BYTES => Err(Problem::new("the subject type is too long")),
-            _ => Err(Problem::unknown("subject type", kind, [Self::USER, Self::AGENT, "identity"])),
+            _ => Err(Problem::unknown("subject type", kind, [Self::USER, Self::AGENT, Self::IDENTITY])),
         }
     }
 
@@ -87,6 +90,10 @@ pub struct Request<'a> {
     /// properties and `context.input` are ignored, the keys that `now` and `connection` set never come from `context`,
     /// and a model's conditions get only `current_time`, from `now`.
     pub from_subject: bool,
+    /// Its sender is handed obligations, and carries out the types in `context.supported_obligations`.
+    pub takes_obligations: bool,
+    /// Its subject's type was written `identity`, so it may be a COAZ request.
+    pub as_identity: bool,
     /// It is made under a user's grant.
     pub(crate) for_a_user: bool,
     /// It is for a permission of one segment, and so has no action.
@@ -128,6 +135,8 @@ impl<'a> Request<'a> {
             now: None,
             connection: None,
             from_subject: false,
+            takes_obligations: false,
+            as_identity: false,
             for_a_user: false,
             type_alone: false,
             chain: &[],

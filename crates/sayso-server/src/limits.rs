@@ -16,6 +16,8 @@ pub const PAGE: usize = 10_000;
 pub const LARGEST_PAGE: usize = 100_000;
 /// How long one request waits for a verdict.
 pub const WAIT: Duration = Duration::from_secs(300);
+/// Seconds that a client is told to leave between looks at a pending access request.
+pub const POLL_SECONDS: u32 = 2;
 /// How long a client may take over a TLS handshake, a request's head, or a pause in its body.
 pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
 /// How long a client may go on sending the body of a request that is already refused.

@@ -79,6 +79,7 @@ impl Check {
         request.input = self.input.as_ref();
         request.context = self.context.as_ref();
         request.now = self.at.map(|at| at.as_millisecond());
+        request.takes_obligations = true;
         request.check()?;
         Ok(use_request(&request))
     }

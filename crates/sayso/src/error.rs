@@ -154,6 +154,18 @@ pub enum Code {
     TokenAlreadyIssued,
     /// A policy denies a request that had been approved.
     DeniedByPolicy,
+    /// The binding token is not sayso's, or is of another evaluation.
+    InvalidDenialBinding,
+    /// The deny's time to be submitted ran out.
+    ExpiredDenial,
+    /// The idempotency key was used for a different access request.
+    DuplicateRequest,
+    /// No such access request, or none that the caller may read.
+    UnknownTask,
+    /// The access request is no longer pending.
+    InvalidTaskState,
+    /// The access request has passed its retention.
+    TaskExpired,
     /// The store or the policy failed. The caller may try again.
     Unavailable,
 }

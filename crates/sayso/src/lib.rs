@@ -78,11 +78,12 @@ pub use async_trait::async_trait;
 pub use sayso_policy as policy;
 
 pub use crate::action::{
-    AccessPurpose, Action, ActionRequest, ActionState, Actor, Allowance, Approval, Brief, Consume, Decision,
-    DecisionKind, DecisionMetadata, Delivery, Executed, Flip, Headroom, JitPurpose, JitRequest, JitState,
-    JitStatus, Kind, Lease, Level, ListOptions, Listing, Money, Notice, PdpDecision, Prerequisite, Purpose,
-    PushPurpose, PushState, PushStatus, Receipt, ReceiptStatus, Rejection, Replay, Report, Resource, Review,
-    Risk, Simulation, Started, Status, Task, TaskPurpose, TaskRequest, TaskStatus, Terms, Vote, Waiting,
+    AccessOffer, AccessPurpose, AccessStatus, AccessTask, Action, ActionRequest, ActionState, Actor,
+    Allowance, Approval, Brief, Consume, Decision, DecisionKind, DecisionMetadata, Delivery, Executed, Flip,
+    Headroom, JitPurpose, JitRequest, JitState, JitStatus, Kind, Lease, Level, ListOptions, Listing, Money,
+    Notice, PdpDecision, Prerequisite, Purpose, PushPurpose, PushState, PushStatus, Receipt, ReceiptStatus,
+    Rejection, Replay, Report, Resource, Review, Risk, Simulation, Started, Status, Submission, Task,
+    TaskPurpose, TaskRequest, TaskStatus, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
 pub use crate::ask::{Asked, AttributeCheck, AttributeQuestion, DecidedBy, HeldPermission, PermissionChecks};
@@ -104,7 +105,9 @@ pub use crate::directory::{
     AgentChanges, AttributeDefinition, Entry, Listed, Registration, UserChanges, UserState,
 };
 pub use crate::error::{Code, Error, MissingScope, Result};
-pub use crate::evaluate::{APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator, Refusal};
+pub use crate::evaluate::{
+    APPROVAL_REQUIRED, Evaluation, EvaluationId, Evaluator, NextAction, Permit, Refusal,
+};
 pub use crate::key::{KeyInfo, KeyUse, Rotation};
 pub use crate::metrics::{Metrics, Outcomes};
 pub use crate::node::Sayso;

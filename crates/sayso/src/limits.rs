@@ -36,6 +36,8 @@ pub const ACTION_BYTES: usize = 4 << 20;
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
 pub const TEXT_BYTES: usize = 4096;
+/// How long a requestable deny may be submitted as an access request.
+pub const DENIAL: Duration = MINUTE.saturating_mul(10);
 /// How long a JIT task lives.
 pub const TASK: Duration = MINUTE.saturating_mul(60);
 /// Tasks above one task.

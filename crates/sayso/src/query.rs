@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use sayso_policy::{
-    Expansion, Explanation, Holders, ObjectRef, Page, Paged, Relations, Request, Snapshot, SubjectRef, Tuple,
-    json,
+    Expansion, Explanation, Holders, ObjectRef, Obligation, Page, Paged, Relations, Request, Snapshot,
+    SubjectRef, Tuple, json,
 };
 
 use crate::caller::Scope;
@@ -69,6 +69,11 @@ impl Inquiry {
     pub fn search_actions(&self, request: &Request<'_>, page: Page<'_>) -> Result<Paged<String>> {
         self.admit_search(request)?;
         Ok(self.snapshot.search_actions(&request.at(self.now), page)?)
+    }
+
+    /// What must be done along with an allow that a search has found.
+    pub fn obligations(&self, request: &Request<'_>) -> Vec<&Obligation> {
+        self.snapshot.pose(request.at(self.now), || None).obligations(true)
     }
 
     /// See [`Relations::check`]. A condition that cannot be evaluated is an error.

@@ -6,7 +6,7 @@ use sayso_policy::{
 };
 
 use crate::check::action_properties;
-use crate::evaluate::{DEFAULT_DENY, NOT_GRANTED, POLICY_DENIED, describe};
+use crate::evaluate::{DEFAULT_DENY, NOT_GRANTED, OBLIGATION_UNSUPPORTED, POLICY_DENIED, UNDONE, describe};
 use crate::mcp::MAPPING_ERROR;
 use crate::{Action, Approval, BoxError, Code, Millis};
 
@@ -215,6 +215,9 @@ impl Ruling {
                 rules: vec![describe(&deny)],
                 ..Self::refusal(POLICY_DENIED, deny.policy.message.as_deref())
             },
+            Denial::Obligation(unmet) => {
+                Self { rules: vec![describe(&unmet)], ..Self::refusal(OBLIGATION_UNSUPPORTED, Some(UNDONE)) }
+            }
             Denial::Suspended | Denial::Killed => Self::suspended(),
             Denial::UnknownSubject => Self::refusal(
                 DEFAULT_DENY,

@@ -76,16 +76,22 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<ExitCode> {
         output.show(&explanation, tree)?;
         explanation.decision
     } else {
-        let Evaluated { outcome, message } = match &snapshot {
+        let Evaluated { outcome, message, obligations } = match &snapshot {
             Some(snapshot) => offline(&check, snapshot)?,
             None => {
                 let client = remote::client()?;
                 check.as_request(|request| client.evaluate(request))?.await?
             }
         };
-        let line =
-            |_: &_| message.as_ref().map_or(outcome.to_string(), |message| format!("{outcome}: {message}"));
-        output.show(&json!({"decision": outcome, "message": message}), line)?;
+        let mut shown = json!({"decision": outcome, "message": message});
+        let mut lines = message.map_or(outcome.to_string(), |message| format!("{outcome}: {message}"));
+        for obligation in &obligations {
+            lines += &format!("\nobligation: {} {}", obligation.kind.name(), json!(obligation.properties));
+        }
+        if let Some(members) = shown.as_object_mut().filter(|_| !obligations.is_empty()) {
+            members.insert("obligations".into(), json!(obligations));
+        }
+        output.show(&shown, |_| lines)?;
         outcome
     };
     Ok(ExitCode::from(match outcome {
@@ -96,7 +102,13 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 fn offline(check: &Check, snapshot: &Snapshot) -> Result<Evaluated> {
-    let decision = check.as_request(|request| snapshot.decide(&request.at(SystemClock.now())))?;
+    let (decision, obligations) = check.as_request(|request| {
+        let posed = snapshot.pose(request.at(SystemClock.now()), || None);
+        let decision = posed.decide();
+        let has_some = matches!(decision, Decision::Allow(_) | Decision::Deny(Denial::Policy(_)));
+        let obligations = if has_some { posed.obligations(decision.is_allow()) } else { Vec::new() };
+        (decision, obligations.into_iter().cloned().collect())
+    })?;
     let applied = match &decision {
         Decision::Ask(_, asks) => asks.first(),
         Decision::Deny(Denial::Policy(deny)) => Some(deny),
@@ -105,5 +117,6 @@ fn offline(check: &Check, snapshot: &Snapshot) -> Result<Evaluated> {
     Ok(Evaluated {
         outcome: decision.outcome(),
         message: applied.and_then(|applied| applied.policy.message.clone()),
+        obligations,
     })
 }

@@ -265,6 +265,10 @@ fn discovery() {
     let mut metadata = Reply::to(request.header("host", "elsewhere.invalid")).ok();
     let endpoints = metadata.as_object_mut().unwrap();
     assert_eq!(endpoints.remove("policy_decision_point").unwrap(), server.url);
+    assert!(list(&endpoints.remove("capabilities").unwrap()).iter().all(Value::is_string));
+    let keys = endpoints.remove("jwks_uri").unwrap();
+    server.anonymous().get(text(&keys).strip_prefix(&server.url).unwrap()).ok();
+    endpoints.retain(|key, _| !["access_request_endpoint", "supported_obligations"].contains(&key.as_str()));
     assert_eq!(endpoints.len(), 5);
     assert_eq!(endpoints["access_evaluation_endpoint"], format!("{}/access/v1/evaluation", server.url));
     for url in endpoints.values() {

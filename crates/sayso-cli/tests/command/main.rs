@@ -17,6 +17,7 @@ mod handoffs;
 mod limits;
 mod nodes;
 mod offline;
+mod profiles;
 mod proxy;
 mod races;
 mod secrets;

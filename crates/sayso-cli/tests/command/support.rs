@@ -296,7 +296,12 @@ impl Reply {
     pub(crate) fn to(request: RequestBuilder) -> Self {
         let response = request.send().unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        assert_eq!(headers.get("content-type").unwrap(), "application/json", "{response:?}");
+        let is_problem = status >= 400 && response.url().path().starts_with("/access/v1/requests");
+        let is_json = |kind| headers["content-type"] == kind;
+        assert!(
+            is_json("application/json") || is_problem && is_json("application/problem+json"),
+            "{response:?}"
+        );
         Self { status, headers, body: response.json().unwrap() }
     }
 

@@ -12,6 +12,7 @@
 //! # Ok::<(), sayso_policy::Problem>(())
 //! ```
 
+mod coaz;
 mod decide;
 mod declared;
 mod mapping;
@@ -23,6 +24,7 @@ use std::str::FromStr;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::coaz::Coaz;
 pub(crate) use self::mapping::CompiledServer;
 pub use self::mapping::Mapped;
 pub(crate) use self::pin::KeptPin;

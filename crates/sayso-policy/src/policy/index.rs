@@ -7,7 +7,10 @@ use foldhash::HashMap;
 use super::{Effect, Rule};
 
 #[derive(Debug, Default)]
-pub(crate) struct PolicyIndex(OrAny<OrAny<Bucket>>);
+pub(crate) struct PolicyIndex {
+    by_type: OrAny<OrAny<Bucket>>,
+    pub(crate) has_obligations: bool,
+}
 
 /// Entries for canonical names, and one for `*`.
 #[derive(Debug, Default)]
@@ -34,7 +37,8 @@ impl PolicyIndex {
         rules.sort_by_key(|rule| std::cmp::Reverse(rule.policy.priority));
         let mut index = Self::default();
         for (rank, rule) in rules.into_iter().enumerate() {
-            index.0.each_mut(rule.resource_types.as_deref(), |by_action| {
+            index.has_obligations |= !rule.policy.obligations.is_empty();
+            index.by_type.each_mut(rule.resource_types.as_deref(), |by_action| {
                 by_action.each_mut(rule.actions.as_deref(), |bucket| {
                     let list = match rule.policy.effect {
                         Effect::Allow => &mut bucket.allow,
@@ -51,7 +55,7 @@ impl PolicyIndex {
     /// Both names are in canonical form.
     #[inline]
     pub(crate) fn applicable(&self, resource_type: &str, action: &str) -> Applicable<'_> {
-        let (of_type, of_any) = (self.0.named.get(resource_type), &self.0.any);
+        let (of_type, of_any) = (self.by_type.named.get(resource_type), &self.by_type.any);
         Applicable([
             of_type.and_then(|by_action| by_action.named.get(action)),
             of_type.map(|by_action| &by_action.any),

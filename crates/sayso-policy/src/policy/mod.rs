@@ -2,6 +2,7 @@
 
 mod index;
 mod limit;
+mod obligation;
 mod one_or_many;
 mod rule;
 mod tree;
@@ -12,6 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use self::index::{Applicable, PolicyIndex};
 pub use self::limit::{Limit, Per};
+pub use self::obligation::{Obligation, ObligationType, SUPPORTED_OBLIGATIONS};
+pub(crate) use self::obligation::{obliging, unmet};
 pub use self::one_or_many::OneOrMany;
 pub(crate) use self::rule::{Rule, Unknown};
 pub use self::tree::Conditions;
@@ -65,6 +68,10 @@ pub struct Policy {
     /// A CEL expression that gives one line of text for approvers. It is all that a notice tells of the input.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// What an AuthZEN enforcement point must do when the policy applies. An allow that has some is a
+    /// deny for any caller that does not say it carries them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub obligations: Vec<Obligation>,
     /// 0 to 1000. Of several policies that apply, the highest is reported. It never changes a decision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: u16,
@@ -111,6 +118,7 @@ impl Policy {
             quorum: None,
             message: None,
             summary: None,
+            obligations: Vec::new(),
             priority: 0,
             active: true,
         }

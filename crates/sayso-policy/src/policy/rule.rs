@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::tree::Tree;
 use super::when::When;
 use super::{Effect, OneOrMany, Policy};
-use crate::attributes::{Attributes, Root};
+use crate::attributes::{self, Attributes, Root};
 use crate::facts::check_label;
 use crate::slug::is_definite;
 use crate::{Problem, Subject, SubjectRef, canonical, limits};
@@ -57,6 +57,12 @@ impl Rule {
             Subject::User(_) => self.for_users,
             Subject::Agent(_) => self.for_agents,
         }
+    }
+
+    /// The members of a request's context that it reads.
+    pub(crate) fn context_read(&self) -> impl Iterator<Item = &str> {
+        let paths = self.tree.iter().flat_map(Tree::paths).chain(self.when.iter().flat_map(When::paths));
+        paths.filter_map(|(root, keys)| attributes::member_of_context(root, keys))
     }
 
     /// Whether the resource's id matches, which with no id is unknown.
@@ -169,6 +175,12 @@ fn check_fields(policy: &Policy) -> Result<(), Problem> {
         if given && policy.effect != Effect::RequireApproval {
             return fault(key, format!("`{key}` needs `effect: require_approval`"));
         }
+    }
+    if policy.obligations.len() > limits::OBLIGATIONS {
+        return fault("obligations", format!("a policy has at most {} obligations", limits::OBLIGATIONS));
+    }
+    for (at, obligation) in policy.obligations.iter().enumerate() {
+        obligation.check().map_err(|problem| problem.within(at).within("obligations"))?;
     }
     if policy.quorum.is_some_and(|quorum| !(1..=limits::QUORUM).contains(&quorum)) {
         return fault("quorum", format!("`quorum` is 1 to {}", limits::QUORUM));

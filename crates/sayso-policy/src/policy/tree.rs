@@ -121,6 +121,14 @@ impl Tree {
         self.combine(&|leaf| leaf.test(attributes))
     }
 
+    /// The attributes that it reads.
+    pub(super) fn paths(&self) -> Vec<(Root, &[String])> {
+        match self {
+            Self::Leaf(leaf) => vec![(leaf.root, &leaf.keys)],
+            Self::Group { members, .. } => members.iter().flat_map(Self::paths).collect(),
+        }
+    }
+
     /// Whether its result may differ between two calls of one tool.
     pub(super) fn varies(&self) -> bool {
         match self {

@@ -65,6 +65,13 @@ impl When {
         })
     }
 
+    /// The attributes that it reads.
+    pub(super) fn paths(&self) -> impl Iterator<Item = (Root, &[String])> {
+        self.variables
+            .iter()
+            .flat_map(|variable| variable.paths.iter().map(|keys| (variable.root, keys.as_slice())))
+    }
+
     /// Whether its result may differ between two calls of one tool.
     pub(super) fn varies(&self) -> bool {
         self.variables.iter().any(Variable::varies)

@@ -21,6 +21,7 @@ fn summary(decision: &Decision<'_>) -> String {
         Decision::Deny(Denial::Suspended) => "suspended".into(),
         Decision::Deny(Denial::Killed) => "killed".into(),
         Decision::Deny(Denial::Policy(deny)) => format!("deny {}", applied(deny)),
+        Decision::Deny(Denial::Obligation(unmet)) => format!("obligation {}", applied(unmet)),
         Decision::Deny(Denial::NotGranted(_)) => "not granted".into(),
         Decision::Deny(Denial::Unmappable(_)) => "unmappable".into(),
         Decision::Deny(Denial::AlsoNeeds(action, kind)) => format!("needs {action} {kind}"),

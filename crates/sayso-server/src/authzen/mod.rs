@@ -1,6 +1,8 @@
 //! The OpenID AuthZEN Authorization API 1.0, on the standard's paths and on LumoAuth's.
 
+mod answer;
 mod evaluate;
+mod requests;
 mod search;
 mod wire;
 
@@ -9,8 +11,10 @@ use std::net::IpAddr;
 use axum::extract::State;
 use axum::response::Response;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
+use hyper::http::request::Parts;
 use hyper::{Method, Request, Uri};
 use sayso::Sayso;
+use sayso::policy::ObligationType;
 use serde_json::json;
 
 use self::wire::Sought;
@@ -23,6 +27,7 @@ use crate::{extract, limits};
 pub(crate) fn routes(table: &mut Table) {
     table.get("/.well-known/authzen-configuration", discovery);
     table.get("/.well-known/authzen-configuration/{*path}", discovery);
+    requests::routes(table);
 }
 
 const STANDARD: &str = "/access/v1/";
@@ -77,19 +82,14 @@ impl Endpoint {
         let (parts, body) = request.into_parts();
         let caller = extract::authenticate(sayso, &parts).await?;
         let body = extract::read_body(body, limits::BODY_BYTES).await?;
-        let media_type = parts
-            .headers
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.as_bytes().split(|&byte| byte == b';').next());
-        if !media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
-            return Err(Failure::invalid("the `Content-Type` must be `application/json`"));
-        }
+        require_json(&parts)?;
         match self.operation {
             Operation::Evaluation => {
-                evaluate::one(caller.evaluator().await?, &body, extract::connection(&parts, peer))
+                evaluate::one(caller.evaluator().await?, &body, extract::connection(&parts, peer)).await
             }
             Operation::Evaluations => {
-                evaluate::many(caller.evaluator().await?, &body, extract::connection(&parts, peer))
+                Box::pin(evaluate::many(caller.evaluator().await?, &body, extract::connection(&parts, peer)))
+                    .await
             }
             Operation::Search(sought) => {
                 let search = move |inquiry: &_| {
@@ -98,6 +98,15 @@ impl Endpoint {
                 Box::pin(caller.inquire(Vec::new(), search)).await?
             }
         }
+    }
+}
+
+fn require_json(parts: &Parts) -> Result<(), Failure> {
+    let media_type =
+        parts.headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().split(|&byte| byte == b';').next());
+    match media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
+        true => Ok(()),
+        false => Err(Failure::invalid("the `Content-Type` must be `application/json`")),
     }
 }
 
@@ -110,11 +119,18 @@ fn is_discovery(path: &str, public_url: &str) -> bool {
 }
 
 /// The URLs come from the settings, never from a request's `Host`.
-async fn discovery(State(App { public_url, .. }): State<App>, uri: Uri) -> Reply {
+async fn discovery(State(App { public_url, sayso, .. }): State<App>, uri: Uri) -> Reply {
     if !is_discovery(uri.path(), &public_url) {
         return Err(Failure::no_route());
     }
-    let endpoints = OPERATIONS.iter().map(|(path, key, _)| (*key, format!("{public_url}{STANDARD}{path}")));
-    let members = endpoints.chain([("policy_decision_point", public_url.to_string())]);
+    let endpoints =
+        OPERATIONS.iter().map(|(path, key, _)| (*key, json!(format!("{public_url}{STANDARD}{path}"))));
+    let members = endpoints.chain([
+        ("policy_decision_point", json!(*public_url)),
+        ("access_request_endpoint", json!(format!("{public_url}{}", requests::PATH))),
+        ("capabilities", json!([requests::CAPABILITY])),
+        ("jwks_uri", json!(format!("{}/.well-known/jwks.json", sayso.issuer()))),
+        ("supported_obligations", json!(ObligationType::ALL)),
+    ]);
     ok(&json!(members.collect::<std::collections::BTreeMap<_, _>>()))
 }

@@ -1,10 +1,11 @@
 //! Subject, resource and action search, and their page tokens.
 
-use sayso::policy::{Connection, Page, Paged, Request};
+use sayso::policy::{Connection, Page, Paged, Request, Subject};
 use sayso::{Inquiry, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::answer::{Ids, Obliged};
 use super::wire::{Body, Ignored, Sought};
 use crate::error::{Failure, Reply, ok};
 use crate::extract::parse;
@@ -32,16 +33,16 @@ struct Results<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(untagged)]
-enum Found<'a> {
-    Entity {
-        #[serde(rename = "type")]
-        kind: &'a str,
-        id: &'a str,
-    },
-    Action {
-        name: &'a str,
-    },
+struct Found<'a> {
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    kind: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    /// An action has this, and no type or id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    obligations: Vec<Obliged<'a>>,
 }
 
 pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection: Connection<'_>) -> Reply {
@@ -53,13 +54,13 @@ pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection:
     }
     let asked = body.page.take().unwrap_or_default();
     let parts = body.parts();
-    let request = parts.request(Some(sought), connection)?;
+    let request = parts.request(Some(sought), connection)?.ok();
     let mut token = PageToken::resume(asked, digest::of(&json!([sought, parts]))?)?;
 
     let page = Page { after: &token.after, limit: token.limit.min(limits::LARGEST_PAGE) };
     // No subject is of an unknown type, so nothing is found, and that is no error.
     let found =
-        request.map_or_else(|_| Ok(Paged::default()), |request| search(inquiry, sought, &request, page))?;
+        request.map_or_else(|| Ok(Paged::default()), |request| search(inquiry, sought, &request, page))?;
     let next_token = match found.next {
         Some(after) => {
             token.after = after;
@@ -69,9 +70,12 @@ pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection:
     };
     let kind = if sought == Sought::Subject { parts.subject } else { parts.resource }
         .and_then(|entity| entity.kind.as_ref());
-    let results = found.items.iter().map(|name| match kind.filter(|_| sought != Sought::Action) {
-        Some(kind) => Found::Entity { kind: &kind.0, id: name },
-        None => Found::Action { name },
+    let (kind, mut ids) = (kind.filter(|_| sought != Sought::Action).map(|kind| &*kind.0), Ids::default());
+    let results = found.items.iter().map(|name| {
+        let obligations =
+            request.map(|request| inquiry.obligations(&sought.fill(request, name))).unwrap_or_default();
+        let (id, name) = if kind.is_some() { (Some(&**name), None) } else { (None, Some(&**name)) };
+        Found { kind, id, name, obligations: ids.name(&obligations) }
     });
     ok(&Results {
         page: json!({"next_token": next_token, "count": found.items.len()}),
@@ -90,6 +94,21 @@ fn search(
         Sought::Subject => inquiry.search_subjects(request, page),
         Sought::Resource => inquiry.search_resources(request, page),
         Sought::Action => inquiry.search_actions(request, page),
+    }
+}
+
+impl Sought {
+    /// The evaluation that one result stands for.
+    fn fill<'a>(self, mut request: Request<'a>, found: &'a str) -> Request<'a> {
+        match (self, request.subject) {
+            (Self::Subject, Subject::User(_)) => request.subject = Subject::User(found),
+            (Self::Subject, Subject::Agent(_)) => request.subject = Subject::Agent(found),
+            (Self::Resource, _) => request.resource_id = found,
+            (Self::Action, _) => request.action = found,
+        }
+        // A search does not translate COAZ.
+        request.as_identity = false;
+        request
     }
 }
 

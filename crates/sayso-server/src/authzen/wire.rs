@@ -116,6 +116,7 @@ impl<'a> Parts<'a> {
             request.resource_properties = resource.properties.as_ref();
             request.context = self.context;
             request.connection = Some(connection);
+            (request.takes_obligations, request.as_identity) = (true, subject_type == Subject::IDENTITY);
             request
         }))
     }

@@ -40,7 +40,8 @@ impl Step<'_> {
         Ok(match purpose {
             Purpose::Push(_) => self.push_ruling(),
             Purpose::Jit(jit) => self.jit_ruling(jit).await?,
-            Purpose::AccessRequest(_) | Purpose::Task(_) => Ruling::deny(DEFAULT_DENY),
+            Purpose::AccessRequest(access) => self.access_ruling(access)?,
+            Purpose::Task(_) => Ruling::deny(DEFAULT_DENY),
         })
     }
 
@@ -106,6 +107,9 @@ impl Step<'_> {
     /// Whether this user's vote counts towards a requirement, as things are now.
     pub(super) fn is_eligible(&self, user: &str, requirement: &Requirement) -> bool {
         let snapshot = &self.state.snapshot;
+        if self.is_for_oneself(user) {
+            return false;
+        }
         if requirement.is_consent {
             return self.action.actor.user_id.as_deref() == Some(user)
                 && snapshot.standing(Subject::User(user)).is_ok();

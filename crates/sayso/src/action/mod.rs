@@ -2,6 +2,7 @@
 //!
 //! Each operation is a [`step::Transition`], and all of the cycle's rules are in those.
 
+mod access;
 mod brief;
 mod budget;
 mod call;
@@ -24,6 +25,8 @@ mod tool;
 mod verdict;
 mod waiters;
 
+pub(crate) use self::access::{APPROVAL, Unredeemed};
+pub use self::access::{AccessOffer, AccessStatus, AccessTask, Submission};
 pub use self::brief::Brief;
 pub use self::budget::{Allowance, Headroom};
 pub use self::inspect::{ListOptions, Listing, Waiting};

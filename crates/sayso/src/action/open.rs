@@ -78,14 +78,20 @@ impl Transition for Cancel {
         if !matches!(step.status(), Status::Pending | Status::Ready) {
             return Ok(false);
         }
-        step.progress.cancelled = true;
-        step.progress.decision = Some(step.decision(&step.ruling().await?));
-        if let Some(lease) = step.progress.lease.as_mut() {
-            lease.expires_at = lease.expires_at.min(step.now);
+        step.cancel().await.map(|()| true)
+    }
+}
+
+impl Step<'_> {
+    pub(super) async fn cancel(&mut self) -> Result<()> {
+        self.progress.cancelled = true;
+        self.progress.decision = Some(self.decision(&self.ruling().await?));
+        if let Some(lease) = self.progress.lease.as_mut() {
+            lease.expires_at = lease.expires_at.min(self.now);
         }
-        step.release();
-        step.changed = true;
-        step.record("action.cancelled", json!({}));
-        Ok(true)
+        self.release();
+        self.changed = true;
+        self.record("action.cancelled", json!({}));
+        Ok(())
     }
 }

@@ -225,6 +225,9 @@ pub struct AccessPurpose {
     /// The evaluation's `action.properties`.
     #[serde(default, deserialize_with = "json::optional_object", skip_serializing_if = "Option::is_none")]
     pub action_properties: Option<json::Object>,
+    /// For a COAZ request, the MCP server that its submitter guards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// The members of the context that must be the same for the approval to count.
     pub bound_context: Vec<String>,
     /// The submitter calls it urgent. That changes no rule.
@@ -233,6 +236,8 @@ pub struct AccessPurpose {
     /// The submitter's account of itself.
     #[serde(default, deserialize_with = "json::optional_object", skip_serializing_if = "Option::is_none")]
     pub client: Option<json::Object>,
+    /// The digest of all that was submitted.
+    pub fingerprint: String,
 }
 
 impl Purpose {
@@ -269,6 +274,11 @@ impl Purpose {
                 ("asks for", Some("this access, any number of times until the approval ends".into())),
                 ("subject", Some(shown(&access.subject))),
                 ("action with", access.action_properties.as_ref().map(shown)),
+                ("MCP server", access.server.clone()),
+                (
+                    "binds",
+                    Some(format!("the context's {}; the rest may change", access.bound_context.join(", "))),
+                ),
                 ("submitted by", Some(access.submitted_by.clone())),
                 ("client", access.client.as_ref().map(shown)),
                 ("urgency", access.emergency.then(|| "the submitter calls it an emergency".into())),

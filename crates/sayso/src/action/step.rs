@@ -85,7 +85,7 @@ pub(super) struct Progress {
     /// When a repeated call was first told of its rejection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) told_at: Option<Millis>,
-    /// Its agent was killed before it ran.
+    /// Its agent was killed before it ran, or it was withdrawn.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) cancelled: bool,
 }
@@ -352,7 +352,13 @@ impl<'a> Step<'a> {
         let waiting =
             progress.approval.is_none() && progress.decision.as_ref().is_some_and(|last| !last.is_allow());
         if progress.cancelled {
-            Some(Error::new(Code::ActionExpired, "the action was cancelled when its agent was killed"))
+            Some(Error::new(
+                Code::ActionExpired,
+                match self.action.kind() {
+                    Kind::AccessRequest => "the request was withdrawn, or its agent was killed",
+                    _ => "the action was cancelled when its agent was killed",
+                },
+            ))
         } else if passed(self.action.request.expires_at) || self.action.input_expired {
             Some(Error::new(Code::ActionExpired, "the action has expired"))
         } else if waiting && passed(progress.waits_until) {

@@ -79,6 +79,9 @@ impl Step<'_> {
     /// The caller as one of the action's approvers, with the ruling that makes them one.
     async fn approver(&self) -> Result<(String, Ruling)> {
         let user = match self.caller.subject() {
+            Subject::User(user) if self.is_for_oneself(user) => {
+                return Err(Error::new(Code::SelfApproval, "a user cannot decide on their own access"));
+            }
             Subject::User(user) => user,
             Subject::Agent(_) if self.is_party() => {
                 return Err(Error::new(Code::SelfApproval, "an agent cannot decide on its own action"));
@@ -202,7 +205,8 @@ impl Terms {
         let ends = step
             .live_votes()
             .filter_map(|vote| vote.until)
-            .chain([after(step.now, step.action.kind().longest_approval())]);
+            .chain([after(step.now, step.action.kind().longest_approval())])
+            .chain(step.action.request.expires_at.filter(|_| step.action.kind() != Kind::Action));
         let approval = Approval {
             approval_id: new_id("apr"),
             action_id: step.action.action_id.clone(),

@@ -64,7 +64,7 @@ impl Asking<'_> {
         let state = Arc::clone(&self.state);
         let (decision, allows) = state.snapshot.decide_by_policies(&request, &self.chain);
         let matched = match &decision {
-            Decision::Deny(Denial::Policy(deny)) => vec![deny.policy],
+            Decision::Deny(Denial::Policy(deny) | Denial::Obligation(deny)) => vec![deny.policy],
             Decision::Ask(_, asks) => asks.iter().map(|ask| ask.policy).collect(),
             _ => allows,
         };

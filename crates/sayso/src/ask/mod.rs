@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use self::attributes::{AttributeCheck, AttributeQuestion};
 pub use self::permissions::{HeldPermission, PermissionChecks};
 use crate::caller::{Peer, Scope, forbidden};
-use crate::evaluate::{NOT_GRANTED, describe};
+use crate::evaluate::{NOT_GRANTED, UNDONE, describe};
 use crate::state::State;
 use crate::store::Lines;
 use crate::{ActionRequest, Caller, Error, Millis, Result, limits};
@@ -178,6 +178,7 @@ impl<'a> Asking<'a> {
             (Some(Denial::Policy(deny)), _) => {
                 Asked::new(Deny, DenyOverride, "a policy denies this action", Some(deny))
             }
+            (Some(Denial::Obligation(unmet)), _) => Asked::new(Deny, DenyOverride, UNDONE, Some(unmet)),
             (Some(Denial::Suspended | Denial::Killed), _) => {
                 Asked::new(Deny, DenyOverride, "the subject may not act", None)
             }

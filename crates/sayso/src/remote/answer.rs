@@ -3,7 +3,7 @@
 use sayso_policy::json::{self, Object};
 use serde_json::Value;
 
-use crate::evaluate::POLICY_DENIED;
+use crate::evaluate::{OBLIGATION_UNSUPPORTED, POLICY_DENIED, UNDONE};
 use crate::{Decision, DecisionKind, DecisionMetadata, Error, Requirement, Result, Ruling, digest};
 
 /// An AuthZEN server's answer to one evaluation.
@@ -49,9 +49,14 @@ impl Answer {
 
     /// The ruling on an action that is `approved` or not, with `approvers` to ask if need be.
     ///
-    /// The server has the last word: a deny that was shown the approval is not lifted by it.
+    /// The server has the last word: a deny that was shown the approval is not lifted by it. A permit with
+    /// obligations is a deny, since sayso carries out none.
     pub fn into_ruling(self, approved: bool, approvers: &Requirement) -> Ruling {
+        let obliges = |all: &Value| !all.is_null() && all.as_array().is_none_or(|all| !all.is_empty());
         let ruling = match self.requestable().filter(|_| !approved) {
+            _ if self.allowed && self.context.get("obligations").is_some_and(obliges) => {
+                Ruling::refusal(OBLIGATION_UNSUPPORTED, Some(UNDONE))
+            }
             _ if self.allowed => Ruling::allow(),
             Some(access) => {
                 let title = text(access, "title").unwrap_or(&approvers.title).into();

@@ -17,10 +17,12 @@ pub fn access_request(action: &Action, denial: &Answer, requested_access: Option
     let Some(evaluation_id) = denial.evaluation_id().filter(|_| !denial.allowed) else {
         return Err(Error::invalid("an access request needs a deny that has an `evaluation_id`"));
     };
+    let offered = |key: &str| denial.requestable()?.get(key).cloned();
     let denial = present([
         ("evaluation_id", Some(evaluation_id.into())),
         ("reason", Some(denial.reason().into())),
-        ("binding_token", denial.text("binding_token").map(Into::into)),
+        ("binding_token", offered("binding_token").or(denial.text("binding_token").map(Into::into))),
+        ("expires_at", offered("expires_at")),
     ]);
     let mut body = parts(action, None)?;
     body.extend(present([("denial", Some(denial.into())), ("requested_access", requested_access)]));

@@ -57,6 +57,17 @@ async fn an_agent_on_its_own_authority_is_the_subject_and_cannot_forge_an_approv
 }
 
 #[tokio::test]
+async fn a_permit_with_obligations_is_a_deny() {
+    let step_up = json!([{"id": "1", "type": "step-up", "properties": {"acr_value": "mfa"}}]);
+    for (obligations, status) in
+        [(step_up, Status::Denied), (json!("?"), Status::Denied), (json!([]), Status::Ready)]
+    {
+        let mock = saying(json!({"decision": true, "context": {"obligations": obligations}})).await;
+        assert_eq!(request(policy(&mock)).await.unwrap().status, status);
+    }
+}
+
+#[tokio::test]
 async fn only_json_true_allows() {
     let huge = json!({"decision": true, "context": {"padding": "x".repeat(70_000)}}).to_string();
     let twice = r#"{"decision": false, "decision": true}"#;

@@ -4,6 +4,7 @@
 use super::fixture;
 
 mod access;
+mod access_requests;
 mod apply;
 mod approvals;
 mod ask;
