@@ -1,6 +1,7 @@
 """Agents: who they are, their registration, and how admins manage them."""
 
 import re
+import socket
 from typing import Any
 
 import pytest
@@ -175,3 +176,22 @@ def test_a_suspension_ends_access_tokens_for_good(server: Server) -> None:
     for verb in ["deactivate", "activate"]:
         server.administer("POST", f"admin/agents/{made['id']}/{verb}")
         assert server.call("GET", "agents/me", token).status_code == 401
+
+
+def test_a_kill_shows_in_the_record_and_outlasts_an_activation(server: Server) -> None:
+    agent = create(server)["id"]
+    server.cli("agents", "kill", agent)
+    assert server.administer("POST", f"admin/agents/{agent}/activate")["data"]["killed"] is True
+
+
+def test_a_jwks_uri_is_stored_and_never_fetched(server: Server) -> None:
+    made = create(server)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        uri = f"http://127.0.0.1:{listener.getsockname()[1]}/jwks.json"
+        agent = server.agent(made["id"], made["clientSecret"])
+        agent.register("Keyed", jwks_uri=uri)
+        assert agent.authenticate() and agent.get_agent_info()["name"] == "Keyed"
+        assert server.administer("GET", f"admin/agents/{made['id']}")["data"]["jwksUri"] == uri
+        listener.settimeout(0.2)
+        with pytest.raises(TimeoutError):
+            listener.accept()

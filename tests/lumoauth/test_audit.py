@@ -15,6 +15,8 @@ def test_the_generated_client_reads_the_log(server: Server) -> None:
     assert (page.pagination.page, page.pagination.limit) == (1, 25)
     assert page.data[0].action == "token.issued"
     assert logs.admin_audit_logs_get(server.org, str(page.data[0].id)).data.id == page.data[0].id
+    assert "token.issued" in logs.admin_audit_logs_actions(server.org).data
+    assert "token.issued" in logs.admin_audit_logs_export(server.org)
 
 
 def test_another_organizations_credential_is_no_credential(server: Server) -> None:

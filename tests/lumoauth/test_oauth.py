@@ -106,7 +106,11 @@ def test_the_generated_client_signs_in_with_basic_and_reads_every_answer(server:
     def post(path: str, **form: str) -> Any:
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         request = client.param_serialize(
-            "POST", f"{server.prefix}/oauth/{path}", header_params=headers, post_params=list(form.items()), auth_settings=["ClientAuth"]
+            "POST",
+            f"{server.prefix}/oauth/{path}",
+            header_params=headers,
+            post_params=list(form.items()),
+            auth_settings=["ClientAuth"],
         )
         return json.loads(client.call_api(*request).read())
 
@@ -120,7 +124,9 @@ def test_the_generated_client_signs_in_with_basic_and_reads_every_answer(server:
 
     known = WellKnownApi(server.generated())
     assert known.get_authorization_server_metadata(server.org).issuer == server.url + server.prefix
-    assert [(key.kty, key.alg, key.use) for key in known.get_jwks(server.org).keys] == [("EC", "ES256", "sig")]
+    assert [(key.kty, key.alg, key.use) for key in known.get_jwks(server.org).keys] == [
+        ("EC", "ES256", "sig")
+    ]
     assert server.call("GET", f"/.well-known/oauth-authorization-server{server.prefix}").ok
     assert server.call("GET", "/orgs/nobody/api/v1/.well-known/jwks.json").status_code == 404
 
@@ -168,10 +174,17 @@ def test_the_outermost_actor_is_the_present_one_and_a_fourth_is_refused(server: 
     with pytest.raises(LumoAuthPermissionDeniedError) as raised:
         agent.delegation.exchange(third["access_token"], agent.access_token)
     assert (raised.value.body["error"], raised.value.body["max_depth"]) == ("delegation_depth_exceeded", 3)
-    assert server.audit("token.exchanged")[0]["context"]["actors"] == ["agent:research", "agent:second", "agent:third"]
+    assert server.audit("token.exchanged")[0]["context"]["actors"] == [
+        "agent:research",
+        "agent:second",
+        "agent:third",
+    ]
 
     exchange = agent.delegation.exchange
-    assert refusal(lambda: exchange(ann, signed_in(server, "plain").access_token)) == (403, "delegation_not_allowed")
+    assert refusal(lambda: exchange(ann, signed_in(server, "plain").access_token)) == (
+        403,
+        "delegation_not_allowed",
+    )
     assert refusal(lambda: exchange(server.admin, agent.access_token)) == (400, "invalid_grant")
 
     agent.delegation.revoke(first, client_id="research", client_secret=agent.client_secret)
@@ -183,7 +196,9 @@ def test_the_outermost_actor_is_the_present_one_and_a_fourth_is_refused(server: 
 def test_whoever_is_handed_a_token_can_only_narrow_it(server: Server) -> None:
     agent, auth = signed_in(server, "research"), server.sdk().auth
     assert verified(server, agent.get_mcp_token(MCP), MCP)["sub"] == "agent_research"
-    short = server.administer("POST", "admin/agents/research/token", {"expiresIn": 300, "scopes": ["read:documents"]})
+    short = server.administer(
+        "POST", "admin/agents/research/token", {"expiresIn": 300, "scopes": ["read:documents"]}
+    )
     handed = server.sdk(short["data"]["accessToken"]).mcp.get_token(MCP)
     again = auth.token_exchange(handed, scopes=["read:documents", "tool:search_web"], audience="ignored")
     assert again["scope"] == "read:documents" and again["expires_in"] <= 300
@@ -246,6 +261,16 @@ def test_grants_that_are_not_served_and_malformed_requests(server: Server) -> No
     assert (issued.status_code, issued.headers["Cache-Control"]) == (200, "no-store")
 
 
+def test_no_consent_url_leads_to_a_sign_in(server: Server) -> None:
+    sdk, asked = (
+        server.sdk(),
+        {"client_id": "research", "redirect_uri": "http://127.0.0.1/back", "state": "s"},
+    )
+    for url in [sdk.auth.authorization_url(**asked), sdk.delegation.consent_url(**asked, scopes=["a"])]:
+        answer = server.call("GET", url.removeprefix(server.url), allow_redirects=False)
+        assert (answer.status_code, answer.json()["error"]) == (400, "unsupported_response_type")
+
+
 def test_a_revocation_that_is_refused_says_so(server: Server) -> None:
     agent, revoke = signed_in(server, "research"), server.sdk().auth.revoke
     token, other = agent.access_token, {"client_id": "second", "client_secret": new_secret(server, "second")}
@@ -258,7 +283,9 @@ def test_a_revocation_that_is_refused_says_so(server: Server) -> None:
     assert server.audit("token.revoked")[0]["targetId"] == verified(server, token)["jti"]
 
 
-def test_an_organization_key_rotates_credentials_and_mints_for_a_day_at_most(serve: Callable[..., Server]) -> None:
+def test_an_organization_key_rotates_credentials_and_mints_for_a_day_at_most(
+    serve: Callable[..., Server],
+) -> None:
     server = serve(POLICY)
     key = server.cli("token", "create", "user:admin", "--kind", "organization-key").strip()
     assert key.startswith("lmk_") and server.call("GET", "/api/v1/whoami", key).status_code == 401
@@ -279,7 +306,11 @@ def test_an_organization_key_rotates_credentials_and_mints_for_a_day_at_most(ser
 
     day = AdminAgentsGenerateTokenRequest(expiresIn=86_400, scopes=["read:documents"])
     minted = agents.admin_agents_generate_token(server.org, "research", day).data
-    assert (minted.expires_in, minted.scopes, opens(minted.access_token)) == (86_400, ["read:documents"], True)
+    assert (minted.expires_in, minted.scopes, opens(minted.access_token)) == (
+        86_400,
+        ["read:documents"],
+        True,
+    )
     for body in [{"expiresIn": 30 * 86_400}, {"expiresIn": 0}, {"scopes": ["write:documents"]}]:
         assert server.call("POST", "admin/agents/research/token", server.admin, json=body).status_code == 400
     assert server.call("POST", "admin/agents/nobody/rotate-key", server.admin).status_code == 404
@@ -301,7 +332,11 @@ def test_a_resource_server_follows_a_rotation_of_the_signing_key(serve: Callable
 
 
 def test_a_workload_signs_in_with_its_platforms_jwt(serve: Callable[..., Server]) -> None:
-    key, name, subject = rsa.generate_private_key(65537, 2048), "https://cluster.example", "system:serviceaccount:shop:bot"
+    key, name, subject = (
+        rsa.generate_private_key(65537, 2048),
+        "https://cluster.example",
+        "system:serviceaccount:shop:bot",
+    )
     issuer = {
         "issuer": name,
         "audience": "sayso",
@@ -312,7 +347,9 @@ def test_a_workload_signs_in_with_its_platforms_jwt(serve: Callable[..., Server]
     assert subject in server.cli("export")
 
     def sign_in(subject: str) -> list[dict[str, Any]]:
-        proof = jwt.encode({"iss": name, "aud": ["sayso"], "sub": subject, "exp": time.time() + 600}, key, "RS256")
+        proof = jwt.encode(
+            {"iss": name, "aud": ["sayso"], "sub": subject, "exp": time.time() + 600}, key, "RS256"
+        )
         forms = [
             {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": proof},
             {
@@ -325,6 +362,8 @@ def test_a_workload_signs_in_with_its_platforms_jwt(serve: Callable[..., Server]
 
     for answer in sign_in(subject):
         assert answer["expires_in"] <= 600
-        assert "lease" in server.call("POST", "/api/v1/actions/start", answer["access_token"], json=VIEW).json()
+        assert (
+            "lease" in server.call("POST", "/api/v1/actions/start", answer["access_token"], json=VIEW).json()
+        )
     assert server.audit("token.issued")[0]["context"]["workload"] == {"issuer": name, "subject": subject}
     assert [answer["error"] for answer in sign_in("another")] == ["invalid_grant", "invalid_client"]

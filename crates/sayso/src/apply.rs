@@ -201,13 +201,17 @@ impl Planner for Declared {
                         applied.removed.note(&stored);
                         changes.push(Change::Remove(stored));
                     }
-                    None if new_model => {
-                        if let Stored::Fact(Fact::Tuple(tuple)) = stored.read()? {
-                            stranded.extend(
-                                self.model.check_tuple(&tuple).is_err().then(|| format!("`{tuple}`")),
-                            );
+                    None if new_model => stranded.extend(match stored.read()? {
+                        Stored::Fact(Fact::Tuple(tuple)) if self.model.check_tuple(&tuple).is_err() => {
+                            Some(format!("`{tuple}`"))
                         }
-                    }
+                        Stored::Fact(Fact::Policy(policy))
+                            if policy.check_approvers_in(&self.model).is_err() =>
+                        {
+                            Some(format!("the approvers of the policy `{}`", policy.name))
+                        }
+                        _ => None,
+                    }),
                     None => {}
                 }
             }

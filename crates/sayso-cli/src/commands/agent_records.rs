@@ -93,8 +93,17 @@ pub(super) async fn run(command: Command, client: &Client, output: Output) -> Re
 }
 
 fn describe(record: &Value) -> String {
-    let shown =
-        ["id", "name", "description", "status", "capabilities", "attributes", "budgetPolicy", "clientSecret"];
+    let shown = [
+        "id",
+        "name",
+        "description",
+        "status",
+        "killed",
+        "capabilities",
+        "attributes",
+        "budgetPolicy",
+        "clientSecret",
+    ];
     let lines = members(shown.into_iter().filter_map(|name| Some((name, record.get(name)?))));
     match (record.get("clientSecret"), record.get("ownedByFile") == Some(&json!(true))) {
         (Some(_), _) => format!("{lines}\n\nThe client secret is shown only this once."),

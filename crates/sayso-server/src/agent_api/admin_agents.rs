@@ -30,7 +30,7 @@ type Id = Params<(String, String)>;
 /// An agent's record, as the clients read it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Record {
+struct Record {
     id: String,
     agent_id: String,
     client_id: String,
@@ -38,6 +38,9 @@ pub(super) struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<Box<str>>,
     status: Status,
+    /// A kill stops it whatever its status, and only a restore clears that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    killed: bool,
     identity_type: IdentityType,
     capabilities: Vec<String>,
     workload_identity_provider: Box<str>,
@@ -56,15 +59,16 @@ pub(super) struct Record {
     updated_at: Timestamp,
     /// Shown only when it is made.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) client_secret: Option<String>,
+    client_secret: Option<String>,
 }
 
 impl Record {
-    pub(super) fn new(caller: &Caller, Listed { record: agent, entry }: Listed<Agent>) -> Self {
+    fn new(caller: &Caller, Listed { record: agent, entry }: Listed<Agent>) -> Self {
         let (organization, id) = (caller.organization(), agent.id.to_string());
         let mut capabilities = agent.capabilities.iter().map(ToString::to_string).collect();
         super::drop_repeats(&mut capabilities);
         Self {
+            killed: caller.kill_switch(&id).is_ok_and(|switch| switch.is_some()),
             can_act_on_behalf_of_users: agent.capability("delegate.on_behalf").is_some(),
             name: agent.name.map_or_else(|| id.clone(), Into::into),
             agent_id: id.clone(),
@@ -153,7 +157,7 @@ async fn set_scopes(
 
 async fn with_status(caller: &Caller, id: &str, active: bool) -> Result<(Record, &'static str), Refusal> {
     let (status, message) = match active {
-        true => (Status::Active, "The agent is active."),
+        true => (Status::Active, "The agent is not suspended."),
         false => (Status::Suspended, "The agent is suspended."),
     };
     let agent =

@@ -1,6 +1,6 @@
 //! Registering agents, and changing what they hold.
 
-use sayso_policy::{Agent, Budget, Capability, Fact, IdentityType, Slug, Status, Subject, json};
+use sayso_policy::{Agent, Budget, Capability, Fact, IdentityType, KillSwitch, Slug, Status, Subject, json};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -115,6 +115,11 @@ impl Caller {
     /// One agent. For admins.
     pub fn listed_agent(&self, id: &str) -> Result<Listed<Agent>> {
         self.survey(|state| Ok(listed(state, state.snapshot.agent(id).ok_or_else(|| not_found("agent"))?)))
+    }
+
+    /// The switch that stops an agent, whatever its status. For admins.
+    pub fn kill_switch(&self, id: &str) -> Result<Option<KillSwitch>> {
+        self.survey(|state| Ok(state.snapshot.kill_switch(id).cloned()))
     }
 
     /// Registers an agent under this id, or else under a random one. For admins.

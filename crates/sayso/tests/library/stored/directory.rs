@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::world::World;
-use crate::support::{MINUTE, code};
+use crate::support::{MINUTE, code, document};
 
 const FILE: &str = "
 agents: [{id: bot}, {id: off, status: suspended}]
@@ -210,4 +210,16 @@ async fn a_user_has_known_roles_and_an_email_of_their_own() {
         code(world.user("omar").update_user("omar", of(json!({"admin": true}))).await),
         Code::Forbidden
     );
+}
+
+#[tokio::test]
+async fn a_model_must_have_the_approvers_of_a_policy_that_the_api_wrote() {
+    let world = World::empty().await;
+    let (admin, model) = (world.admin(), || document("model: \"model\\n  schema 1.1\\ntype user\""));
+    let policy = json!({"name": "watched", "effect": "require_approval", "approvers": "team:ops#member"});
+    let number = admin.create_policy(of(policy.clone()), None).await.unwrap().entry.number;
+    assert_eq!(code(admin.apply(model()).await), Code::StrandedTuples);
+    admin.delete_policy(number).await.unwrap();
+    admin.apply(model()).await.unwrap();
+    assert_eq!(code(admin.create_policy(of(policy), None).await), Code::InvalidRequest);
 }
