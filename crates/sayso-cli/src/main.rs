@@ -36,6 +36,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a first policy file, from an MCP client's configuration
+    Init(commands::init::Args),
     /// Run the server
     Serve(serve::Args),
     /// Guard an MCP server for an unmodified client
@@ -120,6 +122,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Servers(args) => return commands::tools::servers(&args, output).await,
         Command::Gateway(args) => commands::gateway::run(args, output).await,
         Command::Tools(args) => commands::tools::run(args, output).await,
+        Command::Init(args) => commands::init::run(args, output).await,
         Command::Apply(args) => policy::apply(&args, output).await,
         Command::Export => policy::export(output).await,
         Command::Schema => policy::schema(),

@@ -27,6 +27,11 @@ pub(crate) enum Found {
     Database(String),
 }
 
+pub(crate) fn default_folder() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().context("there is no home folder; give --data DIR")?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("sayso"))
+}
+
 impl Place {
     /// Whether a flag names it, and not just the environment or the default.
     pub(crate) fn is_named(&self) -> bool {
@@ -39,14 +44,7 @@ impl Place {
         Ok(match (url, &self.data) {
             (Some(url), _) => Found::Database(url),
             (None, Some(path)) => Found::Folder { path: path.clone(), is_default: false },
-            (None, None) => {
-                let folders =
-                    etcetera::choose_base_strategy().context("there is no home folder; give --data DIR")?;
-                Found::Folder {
-                    path: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("sayso"),
-                    is_default: true,
-                }
-            }
+            (None, None) => Found::Folder { path: default_folder()?, is_default: true },
         })
     }
 

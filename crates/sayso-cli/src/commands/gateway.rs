@@ -37,6 +37,9 @@ pub(crate) struct Args {
     /// Send this header to the endpoint. Write a secret as ${VARIABLE}, which others cannot see
     #[arg(long, value_name = "NAME: VALUE", requires = "url", conflicts_with = "command")]
     header: Vec<String>,
+    /// Send this header with a variable's value, for a client that would itself replace ${VARIABLE}
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "url", conflicts_with = "command")]
+    header_from: Vec<String>,
     /// Act under this delegation grant
     #[arg(long, value_name = "ID", env = "SAYSO_DELEGATION")]
     delegation: Option<String>,
@@ -65,8 +68,9 @@ impl Args {
                 let (name, value) = header.split_once(':').context("write --header as `NAME: VALUE`")?;
                 Ok((name.trim().to_owned(), expand(value)?))
             };
-            let remote =
-                Remote::new(&expand(url)?, self.header.iter().map(header).collect::<Result<Vec<_>>>()?);
+            let named = self.header_from.iter().map(|named| format!("{}}}", named.replacen('=', ": ${", 1)));
+            let headers = self.header.iter().cloned().chain(named).map(|text| header(&text));
+            let remote = Remote::new(&expand(url)?, headers.collect::<Result<Vec<_>>>()?);
             return Ok(Some(Target::Remote(
                 remote.map_err(|cause| anyhow!("the MCP server cannot be used: {cause}"))?,
             )));

@@ -8,6 +8,7 @@ pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod delegations;
 pub(crate) mod gateway;
+pub(crate) mod init;
 pub(crate) mod keys;
 pub(crate) mod orgs;
 pub(crate) mod policies;

@@ -14,6 +14,7 @@ mod delegations;
 mod durability;
 mod faults;
 mod handoffs;
+mod init;
 mod limits;
 mod nodes;
 mod offline;

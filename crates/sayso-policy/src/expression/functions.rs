@@ -53,6 +53,7 @@ fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
     env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
     super::paths::declare(env)?;
+    super::mentions::declare(env)?;
     env.add_extension(cel::extensions::strings)
 }
 

@@ -4,6 +4,7 @@
 //! boolean result is an error.
 
 mod functions;
+mod mentions;
 mod paths;
 mod values;
 
@@ -155,7 +156,7 @@ fn is_variable(name: &str) -> bool {
 }
 
 fn check_function(call: &CallExpr) -> Result<(), Problem> {
-    const COMMON: [&str; 14] = [
+    const COMMON: [&str; 15] = [
         "size",
         "contains",
         "startsWith",
@@ -170,6 +171,7 @@ fn check_function(call: &CallExpr) -> Result<(), Problem> {
         "ipaddress",
         "normalize_path",
         "path_within",
+        "mentions_path",
     ];
     let name = call.func_name.as_str();
     if !name.starts_with(char::is_alphabetic) || ENV.function(name).is_some() {

@@ -39,6 +39,11 @@ fn expressions_are_true_false_or_unknown() {
         ["ipaddress(input.x).in_cidr('10.0.0.0/8')", ["10.1.2.3", "::ffff:10.1.2.3"], ["11.0.0.1", "::1"], ["10.1", "010.0.0.1"]],
         ["path_within(input.x, '/srv/pub/')", ["/srv/pub", "//srv/./pub/a/../b", "/../srv/pub/é 1%"], ["/srv/pub/../key", "/srv/public", "/"],
             ["pub/a", "", "~/a", " /srv/pub", "/srv/pub/a\"", "/srv/pub/..\\key", "/srv/pub/%2E%2e/key", "/srv/pub/\u{0}", "file:///srv/pub", ["/srv/pub"]]],
+        ["mentions_path(input.x, 'rules.yaml')", ["rules.yaml", "/link/RULES.yaml", {"edits": [{"to": " '../a/rules.yaml' "}]}, {"rules.yaml": 1}, "file:///a/rule%73.yaml?x", "a\\rules.yaml.", "rule\u{17f}.yaml"],
+            ["rules.yaml.bak", "see rules.yaml", "", 1, {}], []],
+        ["mentions_path(input.x, '/srv/caf\u{e9}/data')", ["/srv/cafe\u{301}/x/../data/db", "data", "~/caf\u{e9}/data/db", "../data/db", "/srv/~/../caf\u{e9}/ /../data/..#/../db", "/srv/a\\b/../caf\u{e9}/data", "/proc/self/root/srv/caf\u{e9}/data"],
+            ["/srv/caf\u{e9}", "/other/data", "database", "/srv/caf\u{e9}/data/.."], []],
+        ["mentions_folder_of(input.x, '/srv/app/rules.yaml')", ["/", "/srv/app/", "app", ".", "/srv/app/x/.."], ["/srv/app/x", "/app", "x", ""], []],
         ["normalize_path(input.x) == '/a/b'", ["/a/b/", "/a/c/../b"], ["/a/b/.."], ["a/b"]],
         ["normalize_path(input.x, '/a') == '/a/b'", ["b", "./b", "../a/b", "/a/b"], ["../b", "/b", ""], ["~/b", "C:/a/b"]],
     ]);
