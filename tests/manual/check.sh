@@ -64,5 +64,9 @@ python3 "$root/tests/manual/extract.py" "$root/$1" >page.sh
 mkdir sayso
 tar -C "$root" --exclude={./target,./.git,./dist,node_modules,'.*_cache'} -c . | tar -C sayso -x
 cd sayso
+# `npx` finds the filesystem server here, and so downloads nothing.
+mcp=$("$root/scripts/packages" "$root/tests/manual/package.json")
+[ "$1" != docs/guard-mcp-tools.md ] || ln -s "$mcp/node_modules" .
 # shellcheck source=/dev/null
 . ../page.sh
+[ "$1" != docs/guard-mcp-tools.md ] || node "$root/tests/manual/first_write.mjs" "$mcp"
