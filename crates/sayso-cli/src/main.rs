@@ -11,7 +11,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    actions, agents, approvals, audit, check, delegations, keys, orgs, policy, serve, storage, test, token,
+    actions, agents, approvals, audit, check, console, delegations, keys, orgs, policy, serve, storage, test,
+    token,
 };
 use crate::commands::{policies, users, values};
 use crate::output::Output;
@@ -63,6 +64,8 @@ enum Command {
     Keys(keys::Args),
     /// List what waits for you, and approve or reject it
     Approvals(approvals::Args),
+    /// Print a one-time link that signs you in to the web console
+    Console(console::Args),
     /// List actions, or show one from request to receipt
     Actions(actions::Args),
     /// Draw the tree of grants, and issue or revoke one
@@ -128,6 +131,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Schema => policy::schema(),
         Command::Token(command) => token::run(command, output).await,
         Command::Approvals(args) => approvals::run(args, output).await,
+        Command::Console(args) => console::run(args, output).await,
         Command::Actions(args) => actions::run(args, output).await,
         Command::Delegations(args) => delegations::run(args, output).await,
         Command::Agents(args) => agents::run(args, output).await,

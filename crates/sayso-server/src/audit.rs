@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use hyper::body::{Body, Bytes, Frame};
 use hyper::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
@@ -82,13 +82,16 @@ async fn export(Member(caller): Member, Options(options): Options<Selection>) ->
         return Err(Refusal::invalid("an export has no `page` or `limit`; resume one with `after`"));
     }
     let (after, format) = (options.after.unwrap_or(0), options.format.unwrap_or(AuditFormat::Csv));
-    let export = caller.export_audit(options.filter()?, after, format).await?;
+    Ok(attachment(caller.export_audit(options.filter()?, after, format).await?, format))
+}
+
+pub(crate) fn attachment(export: AuditExport, format: AuditFormat) -> Response {
     let (media_type, disposition) = match format {
         AuditFormat::Csv => ("text/csv; charset=utf-8", "attachment; filename=\"audit.csv\""),
         AuditFormat::Jsonl => ("application/x-ndjson", "attachment; filename=\"audit.jsonl\""),
     };
     let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, disposition)];
-    Ok((headers, axum::body::Body::new(Pieces::of(export))).into_response())
+    (headers, axum::body::Body::new(Pieces::of(export))).into_response()
 }
 
 /// An export as a body, read no faster than the client takes it. A failure cuts the connection, so

@@ -24,3 +24,13 @@ pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
 pub const REFUSED_BODY: Duration = Duration::from_secs(5);
 /// How long requests in flight get to finish at shutdown.
 pub const SHUTDOWN: Duration = Duration::from_secs(10);
+/// Bytes in a form of the console's.
+pub const FORM_BYTES: usize = 64 << 10;
+/// Cards on one page of the inbox.
+pub const CARDS: usize = 25;
+/// Rows on one page of the console.
+pub const ROWS: usize = 50;
+/// How long an OpenID provider, or the receiver of a notice, may take to answer.
+pub const OUTBOUND: Duration = Duration::from_secs(10);
+/// Bytes in an OpenID provider's answer.
+pub const PROVIDER_BYTES: usize = 1 << 20;

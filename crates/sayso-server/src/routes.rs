@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tower_service::Service;
 use uuid::Uuid;
 
+use crate::console::{self, Site};
 use crate::error::Failure;
 use crate::handoffs::{self, HandoffKeys};
 use crate::operations::{self, Latencies};
@@ -30,6 +31,7 @@ pub(crate) struct App {
     pub(crate) public_url: Arc<str>,
     pub(crate) stopping: watch::Receiver<bool>,
     pub(crate) latencies: Latencies,
+    pub(crate) console: Arc<Site>,
     pub(crate) handoff_keys: Arc<HandoffKeys>,
     pub(crate) hosted: crate::Hosted,
 }
@@ -56,6 +58,7 @@ fn table() -> Table {
     agents::routes(&mut table);
     audit::routes(&mut table);
     authzen::routes(&mut table);
+    console::routes(&mut table);
     delegations::routes(&mut table);
     crate::directory::routes(&mut table);
     handoffs::routes(&mut table);
@@ -98,7 +101,12 @@ impl Routes {
             None => {
                 let latency = (request.method() != Method::GET).then_some(&latencies.other);
                 request.extensions_mut().insert(PeerAddress(peer));
-                let Ok(response) = self.router.clone().call(request.map(Body::new)).await;
+                let page = request.uri().path_and_query().and_then(|asked| console::within(asked.as_str()));
+                let page = page.map(|asked| (request.method().clone(), asked.to_owned()));
+                let Ok(mut response) = self.router.clone().call(request.map(Body::new)).await;
+                if let Some((method, asked)) = page {
+                    response = console::finish(&self.app.console, &method, &asked, response);
+                }
                 (latency, response)
             }
         };

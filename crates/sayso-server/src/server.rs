@@ -17,9 +17,11 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::console::Site;
+use crate::notices::Courier;
 use crate::operations::Latencies;
 use crate::routes::{App, Routes};
-use crate::{Config, ConfigError, HandoffKeys, Hosted, Tls, limits};
+use crate::{CompanyLogin, Config, ConfigError, HandoffKeys, Hosted, Network, Tls, limits};
 
 /// A server that has its address, and is not yet answering.
 pub struct Server {
@@ -27,6 +29,8 @@ pub struct Server {
     tls: Option<TlsAcceptor>,
     url: String,
     public_url: String,
+    login: Option<CompanyLogin>,
+    notice_networks: Vec<Network>,
     handoff_keys: HandoffKeys,
     hosted: Hosted,
 }
@@ -51,6 +55,8 @@ impl Server {
             public_url,
             handoff_keys: HandoffKeys::default(),
             hosted: Hosted::default(),
+            login: None,
+            notice_networks: Vec::new(),
         })
     }
 
@@ -66,6 +72,23 @@ impl Server {
         Self { hosted, ..self }
     }
 
+    /// Lets people sign in to the console through an OpenID provider.
+    #[must_use]
+    pub fn with_login(self, login: Option<CompanyLogin>) -> Self {
+        Self { login, ..self }
+    }
+
+    /// Lets every organization's notices go to these internal networks, over plain HTTP too.
+    #[must_use]
+    pub fn with_notice_networks(self, notice_networks: Vec<Network>) -> Self {
+        Self { notice_networks, ..self }
+    }
+
+    /// The address that opens the console with the secret of a [`sayso::Caller::console_link`].
+    pub fn console_link(&self, secret: &str) -> String {
+        Site::new(&self.public_url, None).link(secret)
+    }
+
     /// The URL of the address that it has.
     pub fn url(&self) -> &str {
         &self.url
@@ -76,7 +99,11 @@ impl Server {
         let (stopping, connections, mut stop) =
             (watch::Sender::new(false), GracefulShutdown::new(), pin!(stop));
         sayso.serve_at(&self.public_url);
+        let console = Arc::new(Site::new(&self.public_url, self.login));
+        let courier = Courier::new(&console.url, &self.notice_networks);
+        let courier = tokio::spawn(courier.run(sayso.clone(), stopping.subscribe()));
         let routes = Arc::new(Routes::new(App {
+            console,
             sayso,
             public_url: self.public_url.into(),
             stopping: stopping.subscribe(),
@@ -107,7 +134,8 @@ impl Server {
         }
         drop(self.listener);
         stopping.send_replace(true);
-        if tokio::join!(timeout(limits::SHUTDOWN, connections.shutdown()), self.hosted.close()).0.is_err() {
+        let in_flight = async { tokio::join!(connections.shutdown(), courier) };
+        if tokio::join!(timeout(limits::SHUTDOWN, in_flight), self.hosted.close()).0.is_err() {
             tracing::warn!("some requests were still running at shutdown");
         }
     }

@@ -72,6 +72,7 @@ mod tally;
 pub mod telemetry;
 mod token;
 mod tuples;
+mod units;
 mod visible;
 
 pub use async_trait::async_trait;
@@ -121,6 +122,7 @@ pub use crate::session::{Admission, Login};
 pub use crate::tally::{Counted, Counts, HOUR};
 pub use crate::token::{NewToken, TokenInfo, TokenKind, TokenRequest};
 pub use crate::tuples::TupleChanges;
+pub use crate::units::{grouped, in_units};
 pub use crate::visible::{is_invisible, visible};
 
 /// Any error, as the host's own policies and sinks report it.

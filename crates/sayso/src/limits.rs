@@ -121,6 +121,8 @@ pub const SESSIONS: usize = 20;
 pub const CLAIMED_GROUPS: usize = 1000;
 /// Actions that one page looks at to find those with a status. The next page goes on from there.
 pub const SCANNED_ACTIONS: usize = 2000;
+/// Open requests of one agent that its page in the console lists.
+pub const GLANCED_REQUESTS: usize = 200;
 /// Audit entries that one page of a search looks at.
 pub const SCANNED_ENTRIES: i64 = 50_000;
 /// Matches past a page of the audit log that are counted for its total.

@@ -1,7 +1,7 @@
 //! What an admin looks over: the rules in force, where an agent's access comes from, and who reaches what.
 
 use sayso_policy::{
-    Effect, Fact, Limit, Origin, Outcome, Page, Paged, Policy, Request, Snapshot, Subject, Tuple,
+    Effect, Fact, KillSwitch, Limit, Origin, Outcome, Page, Paged, Policy, Request, Snapshot, Subject, Tuple,
 };
 
 use crate::caller::Scope;
@@ -66,6 +66,12 @@ impl Caller {
             notices: notices.collect(),
             model: snapshot.model().text().map(Into::into),
         })
+    }
+
+    /// The switch that stops every agent, if it is set. For admins.
+    pub fn organization_switch(&self) -> Result<Option<KillSwitch>> {
+        self.require_admin()?;
+        Ok(self.org.state().snapshot.kill_switch("").cloned())
     }
 
     /// One registered agent. For admins.

@@ -12,6 +12,7 @@ use crate::{remote, time};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sayso approvals
+  sayso approvals watch
   sayso approvals approve act_…
   sayso approvals reject act_… --reason \"Wrong customer\"")]
 pub(crate) struct Args {
@@ -23,6 +24,8 @@ pub(crate) struct Args {
 enum Command {
     /// Show all that waits for your vote. This is the default
     List,
+    /// Print a notice with a link for each request that comes to wait, until stopped
+    Watch,
     /// Approve an action, a JIT request, a push approval or an access request
     Approve {
         /// Its id
@@ -52,6 +55,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
                     + "Answer with `sayso approvals approve ID` or `sayso approvals reject ID --reason TEXT`."
             }
         }),
+        Command::Watch => super::waiting::watch(&client, output).await,
         Command::Approve { id, lasting } => {
             let terms = Terms { approved_until: lasting.map(time::from_now), ..Terms::default() };
             output.show(&client.approve(&id, &terms).await?, |voted| match voted {
@@ -70,7 +74,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     }
 }
 
-async fn all_waiting(client: &Client) -> Result<Listing<Waiting>> {
+pub(super) async fn all_waiting(client: &Client) -> sayso_client::Result<Listing<Waiting>> {
     let mut all = client.approvals(&ListOptions::default()).await?;
     while let Some(after) = all.next.take() {
         let page = client.approvals(&ListOptions { after: Some(after), ..ListOptions::default() }).await?;

@@ -6,6 +6,7 @@ pub(crate) mod agents;
 pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod check;
+pub(crate) mod console;
 pub(crate) mod delegations;
 pub(crate) mod gateway;
 pub(crate) mod init;
@@ -20,6 +21,7 @@ pub(crate) mod token;
 pub(crate) mod tools;
 pub(crate) mod users;
 pub(crate) mod values;
+mod waiting;
 mod watch;
 
 /// A file's text, less the byte order mark that some editors add.

@@ -72,6 +72,8 @@ pub(crate) struct Args {
     /// error, warn, info or debug. Allows are logged at debug
     #[arg(long, value_name = "LEVEL", env = "SAYSO_LOG", default_value = "info")]
     log: LevelFilter,
+    #[command(flatten)]
+    console: super::console::Serving,
 }
 
 impl Args {
@@ -123,7 +125,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         }
         _ => None,
     };
-    let server = Server::bind(config).await?;
+    let server = args.console.set_up(Server::bind(config).await?)?;
     let builder = match policy.as_ref().and_then(|(_, document)| document.org.as_deref()) {
         Some(slug) if args.replace => Sayso::builder().rename_organization(slug),
         Some(slug) => Sayso::builder().organization(slug),
@@ -151,7 +153,12 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             watching = Some(tokio::spawn(watched.follow(sayso.clone())));
         }
         let (shown, stop) = (first_token(&sayso, admin_token).await?, stop_signal()?);
-        announce(output, server.url(), &place, shown)?;
+        let mut first = None;
+        if let Some(token) = shown {
+            let link = sayso.authenticate(&token).await?.console_link(None).await?;
+            first = Some((token, server.console_link(&link.secret)));
+        }
+        announce(output, server.url(), &place, first)?;
         server.run(sayso.clone(), stop).await;
         watching.inspect(|task| task.abort());
         anyhow::Ok(())
@@ -185,18 +192,23 @@ async fn first_token(sayso: &Sayso, admin_token: Option<String>) -> Result<Optio
     Ok(first.filter(|_| admin_token.is_none()).map(|token| token.secret))
 }
 
-fn announce(output: Output, url: &str, place: &Found, admin_token: Option<String>) -> Result<()> {
+fn announce(output: Output, url: &str, place: &Found, first: Option<(String, String)>) -> Result<()> {
+    let (admin_token, link) = first.unzip();
     let data = match place {
         Found::Folder { path, .. } => path.display().to_string(),
         Found::Database(_) => "PostgreSQL".into(),
     };
     if output.json {
         return crate::output::print(
-            &json!({"url": url, "data": data, "adminToken": admin_token}).to_string(),
+            &json!({"url": url, "data": data, "adminToken": admin_token, "consoleLink": link}).to_string(),
         );
     }
-    let token = admin_token
-        .map(|token| format!("The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n"));
+    let token = admin_token.zip(link).map(|(token, link)| {
+        format!(
+            "The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n\
+             A one-time link to the console (`sayso console` makes another):\n\n  {link}\n\n"
+        )
+    });
     crate::output::print(&format!(
         "{}sayso is listening on {url}, with its data in {data}",
         token.unwrap_or_default()

@@ -58,6 +58,9 @@ pub struct Waiting {
     /// The same id, if it is an action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action_id: Option<String>,
+    /// What each asking policy's `summary` makes of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub summaries: Vec<String>,
     /// The record, and the votes so far.
     #[serde(flatten)]
     pub state: ActionState,
@@ -148,7 +151,13 @@ impl Caller {
                 let waiting =
                     (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
                         let (id, kind) = (state.id().to_owned(), state.action.kind());
-                        Waiting { action_id: (kind == Kind::Action).then(|| id.clone()), id, kind, state }
+                        Waiting {
+                            action_id: (kind == Kind::Action).then(|| id.clone()),
+                            id,
+                            kind,
+                            summaries: step.summaries(&ruling),
+                            state,
+                        }
                     });
                 page.offer(&row, waiting);
             }

@@ -12,7 +12,8 @@ use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::sources::built_in;
 use self::switch::Switch;
-use crate::{BoxError, Caller, Millis, Result};
+use crate::store::ActionQuery;
+use crate::{BoxError, Caller, Millis, Result, limits};
 
 /// Something else that an agent holds: registrations, tasks, credentials, allowances.
 ///
@@ -196,12 +197,28 @@ impl Caller {
 
     /// What an agent holds. For admins.
     pub async fn inventory(&self, agent_id: &str) -> Result<Inventory> {
+        self.inventory_without(agent_id, &[]).await
+    }
+
+    /// As [`Caller::inventory`], at a bounded cost, and with whether it is whole. It leaves out the
+    /// open requests of an agent that has more than [`limits::GLANCED_REQUESTS`].
+    pub async fn inventory_at_a_glance(&self, agent_id: &str) -> Result<(Inventory, bool)> {
+        self.require_admin()?;
+        Switch::check_agent(self, &self.org.state(), agent_id)?;
+        let open = ActionQuery::Open { sequence: i64::MAX, agent: Some(agent_id.into()) };
+        let open = self.node.store.actions(self.org.number, open, limits::GLANCED_REQUESTS + 1).await?;
+        let is_whole = open.len() <= limits::GLANCED_REQUESTS;
+        let left_out = if is_whole { &[] } else { sources::OF_REQUESTS };
+        Ok((self.inventory_without(agent_id, left_out).await?, is_whole))
+    }
+
+    async fn inventory_without(&self, agent_id: &str, left_out: &[&str]) -> Result<Inventory> {
         self.require_admin()?;
         let state = self.org.state();
         Switch::check_agent(self, &state, agent_id)?;
         let list = |source: Arc<dyn ControlSource>, admin: Caller| {
-            let agent = agent_id.to_owned();
-            async move { source.inventory(&admin, &agent).await }
+            let (agent, is_left_out) = (agent_id.to_owned(), left_out.contains(&source.name()));
+            async move { if is_left_out { Ok(Vec::new()) } else { source.inventory(&admin, &agent).await } }
         };
         let kill_switch = state.snapshot.kill_switch(agent_id).cloned();
         let mut inventory = Inventory { agent_id: agent_id.into(), kill_switch, ..Inventory::default() };

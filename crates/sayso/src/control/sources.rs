@@ -10,6 +10,9 @@ use crate::action::Tasks;
 use crate::delegation::Revoke;
 use crate::{ActionState, BoxError, Caller, Status};
 
+/// The names of those that read an agent's open requests.
+pub(super) const OF_REQUESTS: &[&str] = &["leases", "approvals", "tasks"];
+
 pub(crate) fn built_in() -> Vec<Arc<dyn ControlSource>> {
     vec![
         Arc::new(Grants),
