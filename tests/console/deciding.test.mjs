@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { open, press, shows, signIn } from "./browser.mjs";
-import { refund, Server } from "./server.mjs";
+import { refund, Server, showTools } from "./server.mjs";
 
 const server = await Server.start();
 const [bot, release] = [await server.token("agent:support-bot"), await server.token("agent:release-agent")];
@@ -147,6 +147,31 @@ test("a long input is shown whole, and cannot be approved where it is not", asyn
   await maria.locator(`#${id}`).getByRole("link", { name: "Read it and decide" }).click();
   await maria.waitForURL(pageOf(id));
   await shows(maria, note, "Approve");
+});
+
+test("a changed tool arrives as a diff, and is accepted only as it was shown", async () => {
+  await showTools(server, "files", { read: "Reads a file." });
+  await admin.goto(`${server.url}/console`);
+  await showTools(server, "files", { read: "Reads a <i>secret</i>\u200b file." });
+  const card = admin.locator(".card:not(.gone)", { hasText: "Changed tool" });
+  await shows(card.locator("del"), "Reads a file.");
+  assert.equal((await card.locator("ins b").allInnerTexts()).join("").trim(), "<i>secret</i>\\u200b");
+  await maria.goto(`${server.url}/console`);
+  assert.equal(await maria.getByText("Changed tool").count(), 0);
+
+  await admin.goto(`${server.url}/console/servers/files`);
+  await showTools(server, "files", { read: "Reads one file." });
+  await press(card, "Accept");
+  await admin.getByRole("link", { name: "Go to the inbox" }).click();
+  await shows(card.locator("ins"), "Reads one file.");
+  await press(card, "Accept");
+  await card.waitFor({ state: "detached" });
+  const { data } = await server.call(server.adminToken, "/api/v1/mcp/tools");
+  assert.deepEqual([data[0].pinned.definition.description, data[0].offered], ["Reads one file.", undefined]);
+
+  await admin.goto(`${server.url}/console/servers`);
+  await press(admin, "Check now");
+  await admin.getByText("Failing").waitFor();
 });
 
 test("the explorer draws the path, and lists who and what is reached", async () => {

@@ -18,6 +18,8 @@ const PAGES = [
   "/explorer/who",
   "/explorer/what",
   "/policies",
+  "/servers",
+  "/servers/payments",
 ];
 
 function send(path, headers = {}, form = undefined, to = server) {
@@ -120,7 +122,7 @@ test("a verdict needs the session's own form, from the console's own origin, for
       assert.equal(await status(path, { ...headers, ...from }, form), 403);
     }
     assert.equal(await status(path, headers, { ...form, digest: "0".repeat(64) }), 409);
-    assert.equal(await status(path, headers, { ...form, reason: "x".repeat(70_000) }), 413);
+    assert.equal(await status(path, headers, { ...form, reason: "x".repeat(132_000) }), 413);
   }
   assert.equal((await server.state(id)).status, "pending");
   assert.equal(await status(`/actions/${id}/approve`, { ...headers, origin: server.url }, form), 303);

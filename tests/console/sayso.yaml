@@ -38,3 +38,6 @@ policies:
 
 limits:
   - {name: daily-refunds, action: refund, window: 24h, spend: {amountMinor: 100000, currency: USD}}
+
+servers:
+  payments: {command: ./not-installed}

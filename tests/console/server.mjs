@@ -126,3 +126,14 @@ export const refund = (amount, input = {}) => ({
   input: { amount, order: "A-10492", ...input },
   spend: { amountMinor: amount, currency: "USD" },
 });
+
+/** Tells sayso of a server's tools, as a gateway does. */
+export function showTools(server, name, descriptions) {
+  const inputSchema = { type: "object", properties: { path: { type: "string" } } };
+  const tools = Object.entries(descriptions).map(([name, description]) => ({
+    name,
+    description,
+    inputSchema,
+  }));
+  return server.call(server.adminToken, `/api/v1/mcp/servers/${name}/tools`, { tools });
+}

@@ -2,6 +2,7 @@
 //! `docs/performance.md` has the method and the figures.
 
 mod asks;
+mod console;
 mod cycles;
 mod decide;
 mod limits;
@@ -63,6 +64,15 @@ enum Benchmark {
         #[arg(long)]
         database_url: Option<String>,
     },
+    /// Every page of the console, with a long history and with a tenth of it
+    Console {
+        /// How many actions the long one has
+        #[arg(long, default_value_t = 1_000_000)]
+        actions: usize,
+        /// On this PostgreSQL database, in the schemas `bench_<pid>_console_<actions>`. Without it, on SQLite
+        #[arg(long)]
+        database_url: Option<String>,
+    },
     /// How long a revocation takes to return, with three nodes on PostgreSQL
     Revoke {
         /// The schema `bench_<pid>` is made in it
@@ -85,6 +95,9 @@ fn main() -> anyhow::Result<()> {
         }
         Benchmark::Limits { actions, database_url } => {
             Runtime::new()?.block_on(limits::run(actions, database_url.as_deref()))
+        }
+        Benchmark::Console { actions, database_url } => {
+            Runtime::new()?.block_on(console::run(actions, database_url.as_deref()))
         }
         Benchmark::Revoke { database_url } => Runtime::new()?.block_on(revoke::run(&database_url, round)),
         Benchmark::Listing => listing::run(),

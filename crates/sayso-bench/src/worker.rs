@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use sayso::file::PolicyFile;
 use sayso::store::{Postgres, Sqlite};
-use sayso::{ActionRequest, Bounds, Caller, GrantRequest, Millis, Money, ReceiptStatus, Report, Sayso};
+use sayso::{
+    ActionRequest, Bounds, Builder, Caller, GrantRequest, Millis, Money, ReceiptStatus, Report, Sayso,
+};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -27,13 +29,19 @@ pub(crate) struct Worker {
 
 /// On PostgreSQL in a schema of its own, or else on SQLite in the folder.
 pub(crate) async fn durable(database_url: Option<&str>, name: &str) -> Result<(Sayso, TempDir)> {
+    let (builder, folder) = on_store(database_url, name).await?;
+    Ok((builder.build().await?, folder))
+}
+
+/// As [`durable`], with more still to set.
+pub(crate) async fn on_store(database_url: Option<&str>, name: &str) -> Result<(Builder, TempDir)> {
     let folder = tempfile::tempdir()?;
     let schema = format!("bench_{}_{name}", std::process::id()).parse()?;
-    let sayso = match database_url {
+    let builder = match database_url {
         Some(url) => Sayso::builder().store(Postgres::connect(url, schema).await?),
         None => Sayso::builder().store(Sqlite::open(folder.path())?),
     };
-    Ok((sayso.build().await?, folder))
+    Ok((builder, folder))
 }
 
 impl Worker {

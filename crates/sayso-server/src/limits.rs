@@ -6,7 +6,7 @@ use std::time::Duration;
 pub const BODY_BYTES: usize = 8 << 20;
 /// Bytes in the body of an apply or a tuple write, which only an admin's request is read for.
 pub const ADMIN_BODY_BYTES: usize = 1 << 30;
-/// Bytes in the form of an OAuth request, which is read before anyone has proved who they are.
+/// Bytes in a form, of OAuth or of the console, which may be read before anyone has proved who they are.
 pub const FORM_BYTES: usize = 128 << 10;
 /// Items in one batch of evaluations.
 pub const BATCH: usize = 100;
@@ -24,8 +24,6 @@ pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
 pub const REFUSED_BODY: Duration = Duration::from_secs(5);
 /// How long requests in flight get to finish at shutdown.
 pub const SHUTDOWN: Duration = Duration::from_secs(10);
-/// Bytes in a form of the console's.
-pub const FORM_BYTES: usize = 64 << 10;
 /// Cards on one page of the inbox.
 pub const CARDS: usize = 25;
 /// Rows on one page of the console.

@@ -153,12 +153,10 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             watching = Some(tokio::spawn(watched.follow(sayso.clone())));
         }
         let (shown, stop) = (first_token(&sayso, admin_token).await?, stop_signal()?);
-        let mut first = None;
-        if let Some(token) = shown {
-            let link = sayso.authenticate(&token).await?.console_link(None).await?;
-            first = Some((token, server.console_link(&link.secret)));
-        }
-        announce(output, server.url(), &place, first)?;
+        // Whatever becomes of the link, the token must be shown: it cannot be had again.
+        let link = async { sayso.authenticate(shown.as_ref()?).await.ok()?.console_link(None).await.ok() };
+        let link = link.await.map(|link| server.console_link(&link.secret));
+        announce(output, server.url(), &place, shown, link)?;
         server.run(sayso.clone(), stop).await;
         watching.inspect(|task| task.abort());
         anyhow::Ok(())
@@ -192,8 +190,13 @@ async fn first_token(sayso: &Sayso, admin_token: Option<String>) -> Result<Optio
     Ok(first.filter(|_| admin_token.is_none()).map(|token| token.secret))
 }
 
-fn announce(output: Output, url: &str, place: &Found, first: Option<(String, String)>) -> Result<()> {
-    let (admin_token, link) = first.unzip();
+fn announce(
+    output: Output,
+    url: &str,
+    place: &Found,
+    admin_token: Option<String>,
+    link: Option<String>,
+) -> Result<()> {
     let data = match place {
         Found::Folder { path, .. } => path.display().to_string(),
         Found::Database(_) => "PostgreSQL".into(),
@@ -203,15 +206,15 @@ fn announce(output: Output, url: &str, place: &Found, first: Option<(String, Str
             &json!({"url": url, "data": data, "adminToken": admin_token, "consoleLink": link}).to_string(),
         );
     }
-    let token = admin_token.zip(link).map(|(token, link)| {
-        format!(
-            "The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n\
-             A one-time link to the console (`sayso console` makes another):\n\n  {link}\n\n"
-        )
+    let token = admin_token
+        .map(|token| format!("The admin's token, shown only this once:\n\n  export SAYSO_TOKEN={token}\n\n"));
+    let link = link.map(|link| {
+        format!("A one-time link to the console (`sayso console` makes another):\n\n  {link}\n\n")
     });
     crate::output::print(&format!(
-        "{}sayso is listening on {url}, with its data in {data}",
-        token.unwrap_or_default()
+        "{}{}sayso is listening on {url}, with its data in {data}",
+        token.unwrap_or_default(),
+        link.unwrap_or_default()
     ))
 }
 

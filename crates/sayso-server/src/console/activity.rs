@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::card::what;
-use super::chart::{RANGES, chart};
+use super::chart::chart;
 use super::layout::{ACTIVITY, address, address_of, choice, empty, field, heading, table, tabs};
 use super::text::text;
 use super::trouble::Shown;
@@ -80,7 +80,7 @@ pub(super) async fn page(visit: Visit, Params(filter): Params<Filter>) -> Shown 
             (field("Agent", "agent", &filter.agent, "Any"))
             (choice("Status", "status", &filter.status, &STATUSES))
             (choice("Kind", "kind", &filter.kind, &KINDS))
-            (choice("Chart", "range", &filter.range, &RANGES))
+            input type="hidden" name="range" value=(filter.range);
             div.buttons {
                 button { "Filter" }
                 a.button href=(address("activity/log", &[("agent", &filter.agent)])) { "Export from the log" }
@@ -109,7 +109,7 @@ pub(super) fn rows(states: &[ActionState]) -> Markup {
             @let action = &state.action;
             tr {
                 td { a.plain href=(address_of("actions", state.id())) { (what(state)) } }
-                td data-label="Agent" { span { (text(&action.actor.agent_id)) @if let Some(user) = &action.actor.user_id { span.muted { " for " (text(user)) } } } }
+                td.by data-label="Agent" { span { (text(&action.actor.agent_id)) @if let Some(user) = &action.actor.user_id { small { "for " (text(user)) } } } }
                 td.figure data-label="Spend" { @if let Some(spend) = &action.request.spend { (in_units(spend)) } }
                 td data-label="Status" { (status(state.status, action.kind())) }
                 td.figure data-label="Requested" { (time(action.created_at)) }

@@ -12,10 +12,15 @@ use super::layout::{AGENTS, address, address_of, table};
 use super::text::{code, said, sentence, text};
 use super::trouble::{Shown, Trouble};
 use super::units::{gauge, pill, time};
-use super::visit::{Named, Posted, Visit};
+use super::visit::{Named, Params, Posted, Visit};
 use crate::limits::ROWS;
 
 const LATEST: usize = 8;
+
+#[derive(serde::Deserialize)]
+pub(super) struct Period {
+    range: Option<String>,
+}
 
 pub(super) async fn kill(Named(id): Named, Posted(visit, why): Posted<Why>) -> Shown {
     let killed = visit.caller.kill(&id, &why.reason).await?;
@@ -40,7 +45,7 @@ pub(super) async fn restore(Named(id): Named, Posted(visit, why): Posted<Why>) -
     Ok(visit.site.redirect(&address_of("/agents", &id)))
 }
 
-pub(super) async fn page(visit: Visit, Named(id): Named) -> Shown {
+pub(super) async fn page(visit: Visit, Named(id): Named, Params(period): Params<Period>) -> Shown {
     let (caller, profile) = (&visit.caller, visit.caller.profile(&id)?);
     let (agent, switch) = (&profile.state.agent, profile.state.kill_switch.as_ref());
     let latest = ListOptions { agent: Some(id.clone()), limit: Some(LATEST), ..ListOptions::default() };
@@ -49,7 +54,8 @@ pub(super) async fn page(visit: Visit, Named(id): Named) -> Shown {
         caller.delegations(Some(&id)),
         caller.actions(&latest)
     )?;
-    let chart = chart(&visit, "Requests", Counted::Agent(&id), "7d").await?;
+    let chart =
+        chart(&visit, "Requests", Counted::Agent(&id), period.range.as_deref().unwrap_or("7d")).await?;
     let consequence = "It is denied everything at once, on every node. Its tokens and grants are revoked and its waiting requests cancelled, and a restore does not bring those back.";
     let body = html! {
         header.heading {

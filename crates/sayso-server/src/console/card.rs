@@ -10,7 +10,7 @@ use super::units::{self, amount, gauge, number, span};
 use super::visit::Visit;
 
 /// The inbox leaves a request with more than this to its own page, and offers no verdict on it.
-const INBOX_BYTES: usize = 4 << 10;
+pub(super) const INBOX_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
@@ -41,7 +41,7 @@ pub(super) fn card(visit: &Visit, brief: &Brief, place: Place) -> Markup {
     let bytes: usize = sizes.chain(particulars.iter().map(|(_, text)| text.len())).sum();
     let is_whole = place == Place::OwnPage || bytes <= INBOX_BYTES;
     html! {
-        article.card id=(state.id()) {
+        article.card id=(state.id()) data-ends=[state.waits_until] {
             header {
                 (who(visit, brief))
                 div.state {
@@ -56,7 +56,7 @@ pub(super) fn card(visit: &Visit, brief: &Brief, place: Place) -> Markup {
                 h2 { (what(state)) }
                 @if let Some(spend) = &request.spend { p.money { (in_units(spend)) small { "stated spend" } } }
             }
-            @for summary in &brief.summaries { p.summary { (text(summary)) } }
+            @for summary in &brief.summaries { p.summary { (said(summary)) } }
             (why(state))
             div.body {
                 div.evidence {
@@ -129,6 +129,7 @@ fn why(state: &ActionState) -> Markup {
                     p { (text(&one.title)) @if one.quorum > 1 { " It takes " (one.quorum) " people." } }
                 }
                 (rules)
+                @for note in &state.notes { small { "A reviewer notes: " (text(note)) } }
                 @if !state.votes.is_empty() {
                     small { "Approved so far by " (text(&state.votes.iter().map(|vote| &*vote.by).collect::<Vec<_>>().join(", "))) }
                 }

@@ -8,17 +8,10 @@ use super::trouble::Trouble;
 use super::units::number;
 use super::visit::Visit;
 
-pub(super) const RANGES: [(&str, &str); 3] =
-    [("24h", "Last 24 hours"), ("7d", "Last 7 days"), ("30d", "Last 30 days")];
-
-/// How many bars, and the span of each.
-fn bars(range: &str) -> (i64, Millis) {
-    match range {
-        "7d" => (28, 6 * HOUR),
-        "30d" => (30, 24 * HOUR),
-        _ => (24, HOUR),
-    }
-}
+/// The name of each range, how many bars it has, the span of one, and how many a label is for.
+const RANGES: [(&str, i64, Millis, usize); 3] =
+    [("24h", 24, HOUR, 6), ("7d", 28, 6 * HOUR, 4), ("30d", 30, DAY, 6)];
+const DAY: Millis = 24 * HOUR;
 
 /// The least of 2, 4, 6, 8, 10, 20 and so on that is no less, so that its half is a round number too.
 fn ceiling(most: i64) -> i64 {
@@ -40,8 +33,10 @@ pub(super) async fn chart(
     what: Counted<'_>,
     range: &str,
 ) -> Result<Markup, Trouble> {
-    let (count, width) = bars(range);
-    let start = visit.now - visit.now.rem_euclid(width) - (count - 1) * width;
+    let (range, count, width, labelled) =
+        RANGES.into_iter().find(|(name, ..)| *name == range).unwrap_or(RANGES[0]);
+    let unit = if width == HOUR { HOUR } else { DAY };
+    let start = visit.now - visit.now.rem_euclid(unit) + unit - count * width;
     let hours = visit.caller.counts(&[what], start).await?.pop().unwrap_or_default();
     let bar = |from| (from, hours.range(from..from + width).map(|(_, counts)| *counts).sum::<Counts>());
     let bars: Vec<_> = (0..count).map(|at| bar(start + at * width)).collect();
@@ -51,14 +46,25 @@ pub(super) async fn chart(
     let told = |counts: &Counts| {
         parts(counts).map(|(word, _, count)| format!("{} {word}", number(count))).join(", ")
     };
-    let period = RANGES.iter().find(|(name, _)| *name == range).map_or("Last 24 hours", |(_, period)| period);
+    let (path, query) = visit.here.split_once('?').unwrap_or((&visit.here, ""));
+    let kept: String = query
+        .split('&')
+        .filter(|pair| !pair.is_empty() && !pair.starts_with("range="))
+        .map(|pair| format!("&{pair}"))
+        .collect();
     Ok(html! {
         section.panel.chart {
             header {
-                h2 { (title) small { (period) ", UTC" } }
+                div {
+                    h2 { (title) }
+                    nav.ranges aria-label="Period of the chart" {
+                        @for (name, ..) in RANGES { a href={ (path) "?range=" (name) (kept) } aria-current=[(name == range).then_some("true")] { (name) } }
+                        span { "UTC" }
+                    }
+                }
                 dl.totals { @for (class, label, count) in parts(&total) { div class=(class) { dt { (label) } dd { (number(count)) } } } }
             }
-            div.plot {
+            div.plot hidden[total.decisions() == 0] {
                 div.scale aria-hidden="true" { span { (number(top)) } span { (number(top / 2)) } span { "0" } }
                 svg viewBox={ "0 0 " (count * 10) " 100" } preserveAspectRatio="none" role="img" aria-label=(told(&total)) {
                     @for (at, (from, counts)) in bars.iter().enumerate() {
@@ -66,7 +72,7 @@ pub(super) async fn chart(
                     }
                 }
                 div.axis aria-hidden="true" {
-                    @for (from, _) in bars.iter().step_by(if count == 28 { 4 } else { 6 }) {
+                    @for (from, _) in bars.iter().step_by(labelled) {
                         span { (when(*from, if width == HOUR { "%H:%M" } else { "%b %-d" })) }
                     }
                 }

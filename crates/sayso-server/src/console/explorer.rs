@@ -92,7 +92,7 @@ impl Asked {
         field("Resource", "resource", &self.resource, "customer:c1")
     }
 
-    /// `question` gives the subject and the resource that a found id stands for, and how to show it.
+    /// `question` gives the subject and the resource that a found id stands for.
     fn reached(
         &self,
         column: &str,
@@ -103,7 +103,7 @@ impl Asked {
             @for one in found {
                 @let (subject, resource) = question(&one.id);
                 tr {
-                    td { (code(&one.id)) }
+                    td.half { (code(if column == "Resource" { &resource } else { &subject })) }
                     td data-label="Decision" { (outcome(one.outcome)) }
                     td data-label="Why" { a href=(self.address("explorer", &subject, &resource, "")) { "Explain" } }
                 }
@@ -209,30 +209,28 @@ fn path(asked: &Asked, Explanation { decision, reasons, .. }: &Explanation) -> M
         Outcome::Ask => "wait",
         Outcome::Deny => "bad",
     };
-    // The first decided it. Of an ask the last is the grant, and of a deny the rest are remedies.
-    let mut stages: Vec<_> = reasons
-        .iter()
-        .zip([tone].into_iter().chain(std::iter::repeat(if *decision == Outcome::Ask {
-            tone
-        } else {
-            "open"
-        })))
-        .collect();
-    if *decision == Outcome::Ask {
-        stages.rotate_right(1);
-        stages.iter_mut().take(1).for_each(|(_, tone)| *tone = "good");
-    }
+    // Of an ask the last reason is the grant, and of a deny those after the first are remedies.
+    let (grant, deciding, remedies) = match (decision, reasons.as_slice()) {
+        (Outcome::Ask, [asks @ .., grant]) => (Some(grant), asks, &[][..]),
+        (_, [first, rest @ ..]) => (None, std::slice::from_ref(first), rest),
+        (_, none) => (None, none, none),
+    };
+    let stage = |reason: &Reason, tone: &str| {
+        html! {
+            li class=(tone) { div { strong { (sentence(&reason.text)) } } (lines(&reason.children, true)) }
+        }
+    };
     html! {
         section.panel {
             h2 { "The path to the answer" }
             ol.timeline {
                 li.plain { div { strong { (code(asked.subject.trim())) " asks to " (code(asked.action.trim())) " on " (code(asked.resource.trim())) } } }
-                @for (reason, tone) in stages {
-                    li class=(tone) { div { strong { (sentence(&reason.text)) } } (lines(&reason.children, tone != "open")) }
-                }
+                @if let Some(grant) = grant { (stage(grant, "good")) }
+                @for reason in deciding { (stage(reason, tone)) }
                 li class=(tone) { div { (outcome(*decision)) } }
             }
         }
+        @for remedy in remedies { section.panel { h2 { (sentence(&remedy.text)) } (lines(&remedy.children, false)) } }
     }
 }
 

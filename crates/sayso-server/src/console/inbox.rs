@@ -1,10 +1,11 @@
 //! What waits for the reader's verdict.
 
 use maud::{Markup, html};
-use sayso::{ActionState, Code, ListOptions, Listing, Waiting};
-use serde::Deserialize;
+use sayso::{ActionState, Code, ListOptions, Listing, Millis, Waiting};
+use serde::{Deserialize, Serialize};
 
 use super::card::{Place, card, what};
+use super::changes;
 use super::layout::{INBOX, address, address_of, empty};
 use super::trouble::{Shown, Trouble};
 use super::visit::{Params, Visit, given};
@@ -24,9 +25,21 @@ async fn listed(visit: &Visit, after: &str) -> Result<Listing<Waiting>, Trouble>
     Ok(visit.caller.approvals(&options).await?)
 }
 
-/// The ids on a page of the inbox, which the script polls.
+/// What the script polls.
+#[derive(Serialize)]
+struct Pulse {
+    /// Of the cards on this page.
+    ids: Vec<String>,
+    /// If there is a next page, a card that ends at this time or later may have moved there.
+    beyond: Option<Millis>,
+}
+
 pub(super) async fn waiting(visit: Visit, Params(asked): Params<Asked>) -> Shown {
-    Ok(ok(&listed(&visit, &asked.after).await?.data.iter().map(|one| &one.id).collect::<Vec<_>>())?)
+    let Listing { data, next } = listed(&visit, &asked.after).await?;
+    let beyond = next.and(data.last()).and_then(|last| last.state.waits_until);
+    let tools = changes::waiting(&visit)?;
+    let ids = data.into_iter().map(|one| one.id).chain(tools.iter().map(changes::card_id)).collect();
+    Ok(ok(&Pulse { ids, beyond })?)
 }
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<Asked>) -> Shown {
@@ -39,6 +52,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Asked>) -> Shown {
             Err(error) => return Err(error.into()),
         }
     }
+    cards.extend(changes::waiting(&visit)?.iter().map(|pin| changes::card(&visit, pin, Place::Inbox)));
     let decided = visit.caller.brief(&asked.decided).await.ok();
     let next_step = html! {
         p { "Requests that need your say-so appear here as they arrive." }
@@ -48,7 +62,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Asked>) -> Shown {
     };
     let body = html! {
         header.heading {
-            div { h1 { "Inbox" } p { "Read what would happen, then decide. " span.said { "Tinted text" } " is an agent's own." } }
+            div { h1 { "Inbox" } p { "Read what would happen, then decide. " span.said { "Tinted text" } " comes from an agent." } }
             p.live #live role="status" {}
         }
         @if let Some(brief) = decided { (confirmation(visit.caller.subject().id(), &brief.state)) }

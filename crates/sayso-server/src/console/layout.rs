@@ -20,9 +20,11 @@ pub(super) const EXPLORER: Section =
     Section("Explorer", "explorer", "M4 10.5a6.5 6.5 0 1 0 13 0a6.5 6.5 0 1 0-13 0M15.5 15.5 21 21");
 pub(super) const POLICIES: Section =
     Section("Policies", "policies", "M12 3l8 3v6c0 4.5-3.5 7.5-8 9-4.5-1.5-8-4.5-8-9V6zM9 12l2 2 4-4");
+pub(super) const SERVERS: Section =
+    Section("Servers", "servers", "M4 4h16v7H4zM4 13h16v7H4zM7.5 7.5h1M7.5 16.5h1");
 
 /// Only admins have any but the first.
-const SECTIONS: [Section; 5] = [INBOX, ACTIVITY, AGENTS, EXPLORER, POLICIES];
+const SECTIONS: [Section; 6] = [INBOX, ACTIVITY, AGENTS, EXPLORER, POLICIES, SERVERS];
 
 fn document(site: &Site, title: &str, body: &Markup) -> Response {
     let page = html! {

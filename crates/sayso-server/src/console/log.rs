@@ -8,8 +8,8 @@ use sayso::{AuditEntry, AuditFilter, AuditFinds, AuditFormat, Counted, Millis};
 use serde::Deserialize;
 
 use super::activity::top;
-use super::chart::{RANGES, chart};
-use super::layout::{ACTIVITY, address, address_of, choice, empty, field, table};
+use super::chart::chart;
+use super::layout::{ACTIVITY, address, address_of, empty, field, table};
 use super::text::{code, json, text};
 use super::trouble::{Shown, Trouble};
 use super::units::time;
@@ -91,7 +91,7 @@ pub(super) async fn page(visit: Visit, Params(filter): Params<Filter>) -> Shown 
             (field("About", "target", &filter.target, "An id"))
             (date("From (UTC)", "since", &filter.since))
             (date("To (UTC)", "until", &filter.until))
-            (choice("Chart", "range", &filter.range, &RANGES))
+            input type="hidden" name="range" value=(filter.range);
             div.buttons {
                 button { "Filter" }
                 a.button href=(filter.address("activity/export", ("format", "csv"))) { "Export CSV" }
@@ -123,15 +123,15 @@ fn row(
         && !event_type.starts_with("authzen.");
     html! {
         tr {
-            td {
+            td.event {
                 details {
                     summary { (text(&event_type)) }
                     p.muted { "Entry " (id) }
                     @if context.to_string().len() <= DETAIL_BYTES { (json(&context)) } @else { p.muted { "Its details are too long to show here. An export has them." } }
                 }
             }
-            td data-label="By" { span { span.muted { (actor_type) " " } (text(&actor_id)) } }
-            td.about data-label="About" {
+            td.by data-label="By" { span { span.muted { (actor_type) " " } (text(&actor_id)) } }
+            td data-label="About" {
                 span { span.muted { (text(&target_type)) " " } @if is_request { a.plain href=(address_of("actions", &target_id)) { (target) } } @else { (target) } }
             }
             td.figure data-label="Time" { (time(created_at)) }

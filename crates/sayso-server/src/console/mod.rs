@@ -7,6 +7,7 @@ mod agent;
 mod agents;
 mod assets;
 mod card;
+mod changes;
 mod chart;
 mod explorer;
 mod inbox;
@@ -15,6 +16,7 @@ mod log;
 mod oidc;
 mod policies;
 mod request;
+mod servers;
 mod sign_in;
 mod site;
 mod text;
@@ -57,6 +59,10 @@ pub(crate) fn routes(table: &mut Table) {
     table.get("/console/explorer/who", explorer::who);
     table.get("/console/explorer/what", explorer::what);
     table.get("/console/policies", policies::page);
+    table.get("/console/servers", servers::list);
+    table.post("/console/servers", servers::check);
+    table.get("/console/servers/{name}", servers::page);
+    table.post("/console/tools", changes::choose);
 }
 
 /// What follows `/console` in a path that is the console's.

@@ -72,7 +72,7 @@ fn policy(policy: &Policy, origin: Option<&Origin>) -> Markup {
     html! {
         article.panel.rule {
             header {
-                h2 { (outcome(effect)) (text(&policy.name)) }
+                h2 { (outcome(effect)) (text(&policy.name)) @if !policy.active { (pill("plain", "Switched off")) } }
                 @match place { Some(place) => (code(&place)), None => span.muted { "Written through the API" } }
             }
             @if let Some(about) = &policy.description { p { (text(about.trim())) } }

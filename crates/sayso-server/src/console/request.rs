@@ -42,14 +42,17 @@ pub(super) async fn page(visit: Visit, Named(id): Named) -> Shown {
     // With dates, the search goes straight to the right stretch of the log.
     let day = |at| jiff::Timestamp::from_millisecond(at).unwrap_or_default().strftime("%F").to_string();
     let last = state.receipt.as_ref().map_or(state.decision.evaluated_at, |receipt| receipt.completed_at);
+    let logged = address(
+        "activity/log",
+        &[("target", &id), ("since", &day(state.action.created_at)), ("until", &day(last))],
+    );
     let title = units::kind(state.action.kind());
     let body = html! {
         header.heading data-watch=[is_live.then(|| link + "/progress")] data-mark=(mark(&brief)) {
-            div { h1 { (title) } p { code.id { (id) } } }
-            @if visit.is_admin() { a.button href=(address("activity/log", &[("target", &id), ("since", &day(state.action.created_at)), ("until", &day(last))])) { "In the audit log" } }
+            h1 { (title) }
         }
-        div.cards { (card(&visit, &brief, Place::OwnPage)) }
-        section.panel { h2 { "Timeline" } (timeline(&brief)) }
+        (card(&visit, &brief, Place::OwnPage))
+        section.panel { h2 { "Timeline" @if visit.is_admin() { a href=(logged) { "In the audit log" } } } (timeline(&brief)) }
     };
     Ok(visit.page(if brief.awaits_caller || !visit.is_admin() { INBOX } else { ACTIVITY }, title, &body))
 }

@@ -22,19 +22,20 @@ pub(super) fn code(text: &str) -> Markup {
 }
 
 /// Each run of invisible characters as its escapes, highlighted. A line also ends where it says `\n`.
-fn marked(text: &str) -> Markup {
+pub(super) fn marked(text: &str) -> Markup {
     let mut rest = text;
+    let class = |c| (is_invisible(c), matches!(c, '\n' | '\r' | '\t'));
     let runs = std::iter::from_fn(|| {
-        let hidden = is_invisible(rest.chars().next()?);
+        let first = class(rest.chars().next()?);
         let run;
-        (run, rest) = rest.split_at(rest.find(|c| is_invisible(c) != hidden).unwrap_or(rest.len()));
-        Some((run, hidden))
+        (run, rest) = rest.split_at(rest.find(|c| class(c) != first).unwrap_or(rest.len()));
+        Some((run, first))
     });
     html! {
-        @for (run, hidden) in runs {
+        @for (run, (hidden, is_layout)) in runs {
             @if !hidden {
                 (run)
-            } @else if run.chars().all(|c| matches!(c, '\n' | '\r' | '\t')) {
+            } @else if is_layout {
                 span.escape { (run.escape_default().to_string()) }
                 @if run.contains('\n') { "\n" }
             } @else {

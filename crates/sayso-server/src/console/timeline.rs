@@ -18,16 +18,15 @@ fn event(at: impl Into<Option<Millis>>, tone: &'static str, title: Markup, detai
     Event { at: at.into(), tone, title, detail }
 }
 
-pub(super) fn timeline(Brief { state, deliveries, .. }: &Brief) -> Markup {
+pub(super) fn timeline(Brief { state, deliveries, was_asked, .. }: &Brief) -> Markup {
     let action = &state.action;
     let digests = html! {
-        "Input digest " (code(&action.input_digest)) br; "Binding digest " (code(&state.binding_digest))
+        "As " (code(state.id())) br; "Input digest " (code(&action.input_digest)) br; "Binding digest " (code(&state.binding_digest))
         @if let Some(grant) = &action.actor.delegation_id { br; "Under the grant " (code(grant)) }
     };
     let mut events = vec![event(action.created_at, "plain", html! { "Requested" }, digests)];
-    let was_asked = !state.votes.is_empty() || !deliveries.is_empty() || state.status == Status::Pending;
-    if was_asked {
-        events.push(event(action.created_at, "wait", html! { "The rules asked for a person" }, html! {}));
+    if *was_asked {
+        events.push(event(action.created_at, "wait", html! { "Put to a person" }, html! {}));
     } else if state.decision.is_allow() {
         events.push(event(action.created_at, "good", html! { "Allowed by the rules" }, html! {}));
     }

@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::header::{CACHE_CONTROL, HeaderValue};
 use hyper::{Method, StatusCode};
 use maud::html;
+use sayso::Code;
 
 use super::text::sentence;
 use super::{Site, layout, sign_in};
@@ -64,7 +65,13 @@ impl From<Failure> for Trouble {
 
 impl From<sayso::Error> for Trouble {
     fn from(error: sayso::Error) -> Self {
-        Failure::from(error).into()
+        match error.code() {
+            Code::UnknownAction => Self::new(
+                StatusCode::NOT_FOUND,
+                "there is no such request, or it is not one that you may see",
+            ),
+            _ => Failure::from(error).into(),
+        }
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Brief {
     pub state: ActionState,
     /// Whether it waits for the caller's vote.
     pub awaits_caller: bool,
+    /// Whether it has ever waited for a person.
+    pub was_asked: bool,
     /// The agent's registered name.
     pub agent_name: Option<String>,
     /// Whose authority it is, as `user:ID` or `agent:ID`, and then each agent that it was passed to.
@@ -59,6 +61,7 @@ impl Caller {
         Ok(Brief {
             state: step.view()?,
             awaits_caller,
+            was_asked: step.progress.waits_until.is_some() || step.status() == Status::Pending,
             agent_name: step.agent_name(),
             chain: chain.members_for(&step.action).iter().map(ToString::to_string).collect(),
             summaries,

@@ -66,8 +66,8 @@ function followInbox(cards) {
     if (live.textContent !== words) live.textContent = words;
     live.classList.toggle("lost", isLost);
   };
-  const update = async (waiting) => {
-    if (waiting.some((id) => !document.getElementById(id))) {
+  const update = async ({ ids, beyond }) => {
+    if (ids.some((id) => !document.getElementById(id))) {
       const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
       each(page, ".card", (card) => {
         if (document.getElementById(card.id)) return;
@@ -76,12 +76,13 @@ function followInbox(cards) {
       });
     }
     each(cards, ".card", (card) => {
-      card.classList.toggle("gone", !waiting.includes(card.id));
-      card.querySelector(".verdict").inert = !waiting.includes(card.id);
+      const isGone = !ids.includes(card.id) && !(beyond && card.dataset.ends >= beyond);
+      card.classList.toggle("gone", isGone);
+      card.querySelector(".verdict").inert = isGone;
     });
-    const more = document.querySelector(".more") ? "+" : "";
-    tell(`Live · ${waiting.length}${more} waiting`, false);
-    document.title = waiting.length > 0 ? `(${waiting.length}${more}) ${title}` : title;
+    const count = `${ids.length}${beyond ? "+" : ""}`;
+    tell(`Live · ${count} waiting`, false);
+    document.title = ids.length > 0 ? `(${count}) ${title}` : title;
   };
   poll(cards.dataset.poll, update, () => tell("Reconnecting", true));
 }
