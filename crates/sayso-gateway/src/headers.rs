@@ -61,7 +61,10 @@ impl Mirror {
             let given: Vec<_> = headers.get_all(name).iter().map(decode).collect();
             match (given.as_slice(), wanted) {
                 ([], None) => false,
-                ([Some(given)], Some(wanted)) => given != wanted && given.strip_suffix(".0") != Some(wanted),
+                ([Some(given)], Some(wanted)) if wanted.parse::<i128>().is_ok() => {
+                    given.strip_suffix(".0").unwrap_or(given) != wanted
+                }
+                ([Some(given)], Some(wanted)) => given != wanted,
                 _ => true,
             }
         };

@@ -72,13 +72,17 @@ impl Object {
 
 /// The one of `known` that `name` differs from only in case, unless it is itself known.
 pub(crate) fn lookalike<'k>(name: &str, mut known: impl Iterator<Item = &'k str> + Clone) -> Option<&'k str> {
-    let folded = known.clone().all(|known| known != name).then(|| fold(name))?;
-    known.find(|known| fold(known) == folded)
+    let found = known.clone().find(|known| folded(known).eq(folded(name)))?;
+    known.all(|known| known != name).then_some(found)
 }
 
 /// Go's parser, for one, matches keys to fields without regard to case, and takes `ſ` for `s`.
 pub(crate) fn fold(key: &str) -> String {
-    key.to_uppercase().to_lowercase()
+    if key.is_ascii() { key.to_ascii_lowercase() } else { folded(key).collect() }
+}
+
+fn folded(key: &str) -> impl Iterator<Item = char> {
+    key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 impl Serialize for Object {

@@ -11,6 +11,8 @@ pub const BATCH: usize = 100;
 /// In one session: requests in flight, and as many each of unanswered server requests, calls that
 /// wait for another round, and unfinished tasks.
 pub const IN_FLIGHT: usize = 256;
+/// Resources in one `subscriptions/listen`.
+pub const SUBSCRIPTIONS: usize = 256;
 /// Sessions of one agent with one server.
 pub const SESSIONS: usize = 64;
 /// Of those, how many keep their program running while they have no request or stream open.

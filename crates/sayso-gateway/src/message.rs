@@ -17,6 +17,7 @@ pub(crate) const META: &str = "_meta";
 pub(crate) const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
 
@@ -154,7 +155,9 @@ impl Message {
                 || id.get().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
         };
         let id = object.raw("id").filter(is_id).map(ToOwned::to_owned);
-        let refuse = |why: String| RpcError::invalid(why).answering(id.clone());
+        // A response's id is the server's, and the client may have a request of its own under it.
+        let is_response = !object.has("method") && (object.has("result") || object.has("error"));
+        let refuse = |why: String| RpcError::invalid(why).answering(id.clone().filter(|_| !is_response));
         let misspelt = |key: &str| refuse(format!("a key differs from `{key}` only in case"));
         check_unambiguous(text, Keys::InAnyCase).map_err(|error| refuse(error.to_string()))?;
         if object.get::<String>("jsonrpc").as_deref() != Some("2.0") {
@@ -174,9 +177,10 @@ impl Message {
     /// The messages in what a server sent. Anything else in it, such as a line of its log, is dropped.
     pub(crate) fn from_server(bytes: &[u8]) -> Vec<Self> {
         let text = String::from_utf8_lossy(bytes);
-        let objects = match text.trim_start().starts_with('[') {
-            true => serde_json::from_str(&text),
-            false => serde_json::from_str(&text).map(|one: Object| vec![one]),
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let objects = match text.starts_with('[') {
+            true => serde_json::from_str(text),
+            false => serde_json::from_str(text).map(|one: Object| vec![one]),
         };
         let readable =
             objects.unwrap_or_default().into_iter().filter(|one| one.lookalike(&ENVELOPE).is_none());

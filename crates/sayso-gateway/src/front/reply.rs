@@ -80,7 +80,7 @@ impl Form {
                 Ok(Some(Event::Message(response))) if response.is_response() => messages.push(response),
                 Ok(Some(_)) if !self.may_stream => {}
                 Ok(Some(Event::Message(message))) => break messages.push(message),
-                Ok(Some(Event::Held)) | Err(_) => break,
+                Ok(Some(Event::Stream)) | Err(_) => break,
             }
         }
         let rest = stream::unfold((said, kept), async |(mut said, kept)| {

@@ -141,7 +141,7 @@ async fn write(
             Some(message) = unprompted.recv() => message.framed("", "\n"),
             Some(event) = events.recv() => match event {
                 Event::Message(message) => message.framed("", "\n"),
-                Event::Held => continue,
+                Event::Stream => continue,
             },
             Some(responses) = batches.recv() => match responses.is_empty() {
                 true => continue,

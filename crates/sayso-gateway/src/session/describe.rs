@@ -2,9 +2,9 @@
 
 use sayso::ActionRequest;
 use sayso::mcp::{self, Offer};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::json::{Object, Quoted, for_action, lookalike, raw};
+use crate::json::{Object, Quoted, for_action, raw};
 use crate::message::{CALL, META, Message, RpcError};
 
 pub(super) const STATE: &str = "requestState";
@@ -17,6 +17,11 @@ pub(super) fn offer(action: &str, kind: &str, server: &str, name: &str) -> Offer
         id: format!("{server}/{name}"),
         definition_digest: None,
     }
+}
+
+/// An action on a resource, named as a request for it would be. `None` if that would be refused.
+pub(super) fn resource_offer(action: &str, server: &str, uri: &str) -> Option<Offer> {
+    Some(offer(action, mcp::RESOURCE, server, &plain_uri(uri).ok()?))
 }
 
 /// Everything in `params` that is not in `left_out` is bound to the action, but for `_meta` and
@@ -70,7 +75,7 @@ pub(super) fn describe(
 /// A URI in the one spelling that rules are matched against.
 ///
 /// A server would resolve `..`, and so reach what a pattern for the start of the URI does not grant.
-pub(super) fn plain_uri(uri: &str) -> Result<String, RpcError> {
+fn plain_uri(uri: &str) -> Result<String, RpcError> {
     let mut parts = uri.split('%');
     let mut plain = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -93,20 +98,4 @@ pub(super) fn plain_uri(uri: &str) -> Result<String, RpcError> {
     let scheme = plain.find(':').and_then(|end| plain.get_mut(..end));
     scheme.into_iter().for_each(str::make_ascii_lowercase);
     Ok(plain)
-}
-
-/// A property of the schema that an argument differs from only in case. Rules would not see the
-/// argument under that name, and some servers would.
-pub(super) fn misspelt<'s>(value: &Value, schema: &'s Value) -> Option<&'s str> {
-    match value {
-        Value::Array(items) => items.iter().find_map(|item| misspelt(item, schema.get("items")?)),
-        Value::Object(members) => {
-            let properties = schema.get("properties")?.as_object()?;
-            members.iter().find_map(|(key, member)| match properties.get(key) {
-                Some(property) => misspelt(member, property),
-                None => lookalike(key, properties.keys().map(String::as_str)),
-            })
-        }
-        _ => None,
-    }
 }

@@ -1,5 +1,6 @@
 //! A request that is an action: it reaches the server only under a lease.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -7,9 +8,11 @@ use sayso::{ActionRequest, ActionState, Status, mcp};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::describe::{RESPONSES, STATE, describe, misspelt};
+use super::catalog::Tool;
+use super::describe::{RESPONSES, STATE, describe};
 use super::outcome::Running;
 use super::refusal::Refusal;
+use super::spelling::misspelt;
 use super::{Answer, Event, Request, Session};
 use crate::headers::Mirror;
 use crate::message::{CALL, Message, PROGRESS, RpcError};
@@ -19,9 +22,7 @@ const REPORT_EVERY: Duration = Duration::from_secs(2);
 
 impl Session {
     pub(super) async fn guarded(&self, agent: &Agent, request: &mut Request) -> Answer {
-        // A client that asked for a task would not understand a result in its place.
-        let as_result = request.message.method == CALL && !request.message.params.has("task");
-        let is_modern = request.is_modern;
+        let (as_result, is_modern) = (request.takes_tool_error(), request.is_modern);
         let outcome = match self.admit(agent, request).await {
             Ok(running) => self.run(running, request).await,
             Err(refusal) => Err(refusal),
@@ -34,12 +35,17 @@ impl Session {
         let is_later_round = request.message.params.has(STATE);
         let left_out: &[_] = if is_later_round { &[STATE, RESPONSES] } else { &[] };
         let mut action = describe(server, &request.message, left_out)?;
-        let is_listed =
-            request.message.method != CALL || self.name_definition(agent, request, &mut action).await?;
+        let tool = match request.message.method.as_str() {
+            CALL => self.name_definition(agent, request, &mut action).await?,
+            _ => None,
+        };
+        let tool_digest = tool.as_ref().map(|tool| tool.digest.as_str());
         // Only a modern request can have another round, which must be a round of this very call.
         let identity = match request.is_modern {
-            true if !request.message.params.has(RESPONSES) || is_later_round => identify(&action),
-            true => identify(&describe(server, &request.message, &[RESPONSES])?),
+            true if !request.message.params.has(RESPONSES) || is_later_round => {
+                identify(&action, tool_digest)
+            }
+            true => identify(&describe(server, &request.message, &[RESPONSES])?, tool_digest),
             false => String::new(),
         };
         if is_later_round {
@@ -49,10 +55,17 @@ impl Session {
             return Err(Refusal::busy(format!("{} earlier calls are unfinished", limits::IN_FLIGHT)));
         }
         action.delegation_id.clone_from(&agent.delegation);
-        let state = self.lease(agent, request, action).await?;
+        let was_open = tool.as_ref().filter(|tool| tool.is_open.load(Ordering::Relaxed));
+        let mut state = self.lease(agent, request, &action).await?;
+        // An admin may have had its definition forgotten since, so that the next one seen is pinned.
+        if let Some(tool) = was_open.filter(|_| state.decision.reason() == Some(mcp::WITHHELD))
+            && self.review(agent, std::slice::from_ref(tool)).await? == [mcp::Standing::Open]
+        {
+            state = self.lease(agent, request, &action).await?;
+        }
         match (&state.lease, state.decision.reason()) {
             (Some(lease), _) => Ok(Running { agent: agent.clone(), lease: lease.lease_id.clone(), identity }),
-            (None, Some(mcp::WITHHELD)) if !is_listed => Err(RpcError::params("Unknown tool").into()),
+            (None, Some(mcp::WITHHELD)) if tool.is_none() => Err(RpcError::params("Unknown tool").into()),
             (None, Some(mcp::MAPPING_ERROR))
                 if lock(&self.settings).is_some_and(|settings| settings.coaz) =>
             {
@@ -62,20 +75,20 @@ impl Session {
         }
     }
 
-    /// Binds a call to its tool's definition. Gives whether the server has such a tool.
+    /// Binds a call to its tool's definition. Gives the tool, if the server has it.
     async fn name_definition(
         &self,
         agent: &Agent,
         request: &mut Request,
         action: &mut ActionRequest,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<Option<Arc<Tool>>, Refusal> {
         let name: String = request.message.params.get("name").unwrap_or_default();
         let tool =
             self.tool(&name, request).await.map_err(|failure| Refusal::unsent(&self.failed(&failure)))?;
         let digest = tool.as_ref().map_or("", |tool| &tool.digest);
         action.resource.properties =
             Some([(mcp::DEFINITION_DIGEST.into(), digest.into())].into_iter().collect());
-        let Some(tool) = tool else { return Ok(false) };
+        let Some(tool) = tool else { return Ok(None) };
         if !tool.is_open.load(Ordering::Relaxed) {
             self.review(agent, std::slice::from_ref(&tool)).await?;
         }
@@ -93,7 +106,11 @@ impl Session {
             given.map_or(Ok(()), |given| mirror.check(given))?;
             mirror.write(&mut request.headers);
         }
-        Ok(true)
+        Ok(Some(tool))
+    }
+
+    pub(super) fn executor(&self) -> String {
+        format!("mcp-gateway/{}", self.gateway.server)
     }
 
     /// Asks for a lease, and holds the request for a while if it needs approval first.
@@ -101,9 +118,9 @@ impl Session {
         &self,
         agent: &Agent,
         request: &mut Request,
-        action: ActionRequest,
+        action: &ActionRequest,
     ) -> Result<ActionState, Refusal> {
-        let executor = format!("mcp-gateway/{}", self.gateway.server);
+        let executor = self.executor();
         let call = async |action, request: &Request| match request.unwanted.is_cancelled()
             || request.cancelled.is_cancelled()
         {
@@ -114,7 +131,7 @@ impl Session {
         let set = lock(&self.settings).map(|settings| Duration::from_millis(settings.hold_ms));
         let until = Instant::now() + self.gateway.hold.or(set).unwrap_or(sayso::limits::HOLD);
         while state.status == Status::Pending && Instant::now() < until {
-            request.emit(Event::Held).await;
+            request.emit(Event::Stream).await;
             if request.progress_token.is_some() {
                 let link = Refusal::link(&agent.url, state.id());
                 let report = json!({
@@ -151,13 +168,14 @@ impl Session {
     }
 }
 
-fn identify(action: &ActionRequest) -> String {
+fn identify(action: &ActionRequest, tool_digest: Option<&str>) -> String {
     sayso::digest::of(&json!([
         action.action,
         action.resource.kind,
         action.resource.id,
         action.input,
-        action.context
+        action.context,
+        tool_digest
     ]))
     .unwrap_or_else(|_| uuid::Uuid::new_v4().to_string())
 }

@@ -4,14 +4,15 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::catalog::identity;
-use super::describe::{offer, plain_uri};
-use super::lists::List;
+use super::describe::describe;
+use super::lists::{List, unanswered};
+use super::outcome::{Running, succeeded};
 use super::watch::list_changed;
 use super::{Answer, Request, Session};
 use crate::json::Object;
 use crate::message::{META, Message, RpcError, SUBSCRIPTION, code};
 use crate::upstream::Sending;
-use crate::{Agent, limits};
+use crate::{Agent, Fault, limits};
 
 const WANTED: &str = "notifications";
 const RESOURCES: &str = "resourceSubscriptions";
@@ -24,15 +25,15 @@ impl Session {
             return Err(RpcError::new(code::NO_METHOD, "Method not found"));
         }
         if wanted.has(RESOURCES) {
-            let mut uris: Vec<String> = wanted.get(RESOURCES).unwrap_or_default();
-            uris.retain(|uri| plain_uri(uri).is_ok());
-            let offers =
-                uris.iter().map(|uri| offer("subscribe", sayso::mcp::RESOURCE, &self.gateway.server, uri));
-            let standings =
-                agent.reach(offers.collect()).await.map_err(|fault| super::lists::unanswered(&fault))?;
-            let open =
-                uris.iter().zip(standings).filter(|(_, standing)| *standing == sayso::mcp::Standing::Open);
-            wanted.set(RESOURCES, &open.map(|(uri, _)| uri).collect::<Vec<_>>());
+            let (uris, mut allowed) = (wanted.get::<Vec<String>>(RESOURCES).unwrap_or_default(), Vec::new());
+            if uris.len() > limits::SUBSCRIPTIONS {
+                let most = limits::SUBSCRIPTIONS;
+                return Err(RpcError::params(format!("`{RESOURCES}` has at most {most} items")));
+            }
+            for uri in uris.iter().take_while(|_| !request.unwanted.is_cancelled()) {
+                allowed.extend(self.subscribe(agent, uri).await?.then_some(uri));
+            }
+            wanted.set(RESOURCES, &allowed);
             request.message.params.set(WANTED, &wanted);
         }
         let is_wanted = |family: &str| wanted.get(&format!("{family}ListChanged")) == Some(true);
@@ -42,7 +43,7 @@ impl Session {
         }
 
         let (related, mut said) = mpsc::channel(16);
-        let (unwanted, cancelled) = (request.unwanted.clone(), request.cancelled.clone());
+        let (unwanted, cancelled) = (request.unwanted.clone(), request.cancelled.child_token());
         let sending =
             Sending { related: Some(related), unwanted, cancelled: cancelled.clone(), ..Sending::default() };
         let mut exchange =
@@ -88,7 +89,28 @@ impl Session {
                 () = &mut lapsed => break,
             }
         }
+        if !is_alone {
+            drop(said);
+            cancelled.cancel();
+            _ = exchange.await;
+        }
         Ok(Message::with_result(&json!({"resultType": "complete", META: {SUBSCRIPTION: request.id}})))
+    }
+
+    /// Takes the action that `resources/subscribe` is in the earlier revisions. Gives whether it could.
+    async fn subscribe(&self, agent: &Agent, uri: &str) -> Result<bool, RpcError> {
+        let message = Message::new("resources/subscribe", &json!({"uri": uri}));
+        let Ok(mut action) = describe(&self.gateway.server, &message, &[]) else { return Ok(false) };
+        action.delegation_id.clone_from(&agent.delegation);
+        let lease = match agent.authority.call(action, &self.executor()).await {
+            Ok(state) => state.lease,
+            Err(Fault::Refused(..)) => None,
+            Err(fault) => return Err(unanswered(&fault)),
+        };
+        let Some(lease) = lease else { return Ok(false) };
+        let running = Running { agent: agent.clone(), lease: lease.lease_id, identity: String::new() };
+        running.report(succeeded()).await;
+        Ok(true)
     }
 
     /// A modern client may have its list from another connection, so there is none yet to compare with.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sayso::mcp::{self, Offer, Standing};
 
 use super::catalog::{Tool, identity};
-use super::describe::offer;
+use super::describe::{offer, resource_offer};
 use super::{Answer, Request, Session};
 use crate::json::{Keys, Object, Raw, check_unambiguous, fold};
 use crate::message::{RpcError, code};
@@ -64,7 +64,11 @@ impl List {
 
     fn offer(self, server: &str, item: &Raw) -> Option<Offer> {
         check_unambiguous(item.get(), Keys::Exact).ok()?;
-        Some(offer(self.usage.0, self.usage.1, server, &Object::of(item)?.get::<String>(self.keys.1)?))
+        let name: String = Object::of(item)?.get(self.keys.1)?;
+        match self.usage {
+            (action, mcp::RESOURCE) => resource_offer(action, server, &name),
+            (action, kind) => Some(offer(action, kind, server, &name)),
+        }
     }
 }
 

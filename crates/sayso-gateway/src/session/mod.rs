@@ -1,5 +1,6 @@
 //! One client's conversation with the server: what is passed on, what is filtered, what needs a lease.
 
+mod bridge;
 mod catalog;
 mod describe;
 mod guard;
@@ -9,6 +10,7 @@ mod opening;
 mod outcome;
 mod refusal;
 mod screen;
+mod spelling;
 mod tasks;
 mod watch;
 
@@ -29,7 +31,7 @@ use self::lists::List;
 pub(crate) use self::lists::unanswered;
 use self::outcome::Unfinished;
 use self::watch::Watch;
-use crate::json::{Raw, lookalike};
+use crate::json::{Object, Raw, fold, lookalike};
 use crate::message::{
     CALL, CANCELLED, CAPABILITIES, DISCOVER, INITIALIZE, LEGACY, LISTEN, META, MODERN, Message,
     PROGRESS_TOKEN, RpcError, VERSION, code, id_key,
@@ -60,6 +62,16 @@ const KNOWN: [&str; 18] = [
     "tasks/update",
     "tasks/cancel",
 ];
+/// The methods that the modern revision no longer has.
+const REMOVED: [&str; 7] = [
+    INITIALIZE,
+    "ping",
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "tasks/list",
+    "tasks/result",
+];
 
 /// The guard of one server.
 #[derive(Clone)]
@@ -84,8 +96,8 @@ impl Gateway {
 /// What a front is given to pass to the client.
 pub(crate) enum Event {
     Message(Message),
-    /// The answer will take a while, so its stream should start.
-    Held,
+    /// The answer is to come in a stream, which should start now.
+    Stream,
 }
 
 /// How a request came.
@@ -273,6 +285,7 @@ impl Session {
         let method = request.message.method.clone();
         if lookalike(&method, KNOWN.into_iter()).is_some()
             || !method.bytes().all(|byte| byte.is_ascii_graphic())
+            || request.is_modern && REMOVED.contains(&method.as_str())
         {
             return Err(RpcError::new(code::NO_METHOD, "Method not found"));
         }
@@ -282,9 +295,12 @@ impl Session {
                 request.message.params.edit(&[META, CAPABILITIES], |all| all.remove("roots"));
             }
         }
+        if gives_roots(&request.message) && !self.relays_roots() {
+            return Err(RpcError::params("the gateway is not set to tell this server the client's roots"));
+        }
         match (method.as_str(), List::of(&method)) {
             (_, Some(list)) => self.list(list, &agent, request).await,
-            (INITIALIZE, _) if !request.is_modern => self.initialize(&agent, request).await,
+            (INITIALIZE, _) => self.initialize(&agent, request).await,
             (DISCOVER, _) => self.discover(request).await,
             (LISTEN, _) => self.listen(&agent, request).await,
             ("ping" | "resources/unsubscribe", _) => {
@@ -295,26 +311,6 @@ impl Session {
             }
             _ => self.guarded(&agent, request).await,
         }
-    }
-
-    async fn bridge(&self, request: &mut Request) -> Answer {
-        if request.is_modern && request.message.method == CALL {
-            let name = request.message.params.get::<String>("name").unwrap_or_default();
-            if let Ok(Some(tool)) = self.tool(&name, request).await {
-                crate::headers::Mirror::of_arguments(&request.message, tool.schema())
-                    .write(&mut request.headers);
-            }
-        }
-        let (is_opening, is_listen) =
-            (request.message.method == INITIALIZE, request.message.method == LISTEN);
-        let mut response = self.forward(request).await.map_err(|failure| self.failed(&failure))?;
-        if is_listen {
-            request.end_subscription(&mut response);
-        }
-        if let Some(version) = is_opening.then(|| response.result()?.get("protocolVersion")).flatten() {
-            _ = self.version.set(version);
-        }
-        Ok(response)
     }
 
     /// Sends the request to the server, and passes on what that says until it answers.
@@ -339,7 +335,14 @@ impl Session {
                 self.pass_on(message, request).await;
             }
         };
-        tokio::join!(exchange, relay).0
+        let (outcome, ()) = tokio::join!(exchange, relay);
+        // A result goes on in the form that it came in. An error may need a status of its own.
+        if self.upstream.answers_in_streams()
+            && outcome.as_ref().is_ok_and(|answer| !answer.rest.has("error"))
+        {
+            request.emit(Event::Stream).await;
+        }
+        outcome
     }
 
     fn failed(&self, failure: &Failure) -> RpcError {
@@ -372,6 +375,11 @@ impl Session {
 }
 
 impl Request {
+    /// Whether a refusal can be a tool's result. A client that asked for a task would not understand one.
+    fn takes_tool_error(&self) -> bool {
+        self.message.method == CALL && (self.is_modern || !self.message.params.has("task"))
+    }
+
     async fn send(&self, message: Message) {
         self.emit(Event::Message(message)).await;
     }
@@ -379,6 +387,13 @@ impl Request {
     async fn emit(&self, event: Event) {
         _ = self.cancelled.run_until_cancelled(self.origin.reply.send(event)).await;
     }
+}
+
+/// Whether it answers a `roots/list` of an earlier round, which a client can do unasked.
+fn gives_roots(message: &Message) -> bool {
+    let responses = message.params.get::<Object>(describe::RESPONSES).unwrap_or_default().0;
+    let members = responses.iter().filter_map(|(_, response)| Object::of(response));
+    members.flat_map(|response| response.0).any(|(key, _)| fold(&key) == "roots")
 }
 
 pub(crate) fn check_modern(message: &Message) -> Result<(), RpcError> {

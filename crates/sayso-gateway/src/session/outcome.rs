@@ -102,7 +102,12 @@ pub(super) fn report_of(result: &RawValue) -> Report {
         return Report::failed("the tool reported an error");
     }
     let result_digest = parsed.and_then(|parsed| sayso::digest::of(&parsed).ok());
-    Report { status: ReceiptStatus::Succeeded, result_digest, error: None, costs: Vec::new() }
+    Report { result_digest, ..succeeded() }
+}
+
+/// The receipt of a success that has no result.
+pub(super) fn succeeded() -> Report {
+    Report { status: ReceiptStatus::Succeeded, result_digest: None, error: None, costs: Vec::new() }
 }
 
 impl Session {

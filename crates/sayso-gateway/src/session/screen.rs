@@ -1,8 +1,6 @@
 //! What the server says besides its responses, on its way to the client.
 
-use sayso::mcp;
-
-use super::describe::offer;
+use super::describe::resource_offer;
 use super::{Request, Session};
 use crate::message::{
     CANCELLED, META, Message, PROGRESS, PROGRESS_TOKEN, RpcError, SUBSCRIPTION, code, id_key,
@@ -36,7 +34,7 @@ impl Session {
             }
             ("notifications/resources/updated", Some(agent)) => {
                 let uri: String = message.params.get("uri")?;
-                agent.can_reach(offer("subscribe", mcp::RESOURCE, &self.gateway.server, &uri)).await
+                agent.can_reach(resource_offer("subscribe", &self.gateway.server, &uri)?).await
             }
             (method, Some(agent)) if method.starts_with("notifications/tasks") => {
                 self.observe_task(agent, &message.params).await
@@ -48,8 +46,16 @@ impl Session {
 
     /// Passes on what the server said about a request.
     pub(super) async fn pass_on(&self, message: Message, request: &Request) {
-        if let Some(message) = self.screen(message, request.origin.agent.as_ref()).await {
-            request.send(request.as_its_own(message)).await;
+        if message.method == PROGRESS && request.progress_token.is_none() {
+            return;
+        }
+        match self.screen(message, request.origin.agent.as_ref()).await {
+            // The server waits for an answer, and the request's own stream is closed.
+            Some(asked) if asked.is_request() && request.unwanted.is_cancelled() => {
+                _ = self.outbox.try_send(asked);
+            }
+            Some(message) => request.send(request.as_its_own(message)).await,
+            None => {}
         }
     }
 }

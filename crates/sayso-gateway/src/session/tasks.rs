@@ -5,16 +5,18 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use sayso::{ReceiptStatus, Report};
+use sayso::Report;
+use serde_json::json;
 
-use super::outcome::{Running, report_of};
+use super::outcome::{Running, report_of, succeeded};
 use super::refusal::Refusal;
 use super::{Answer, Request, Session};
 use crate::json::Object;
-use crate::message::RpcError;
+use crate::message::{CAPABILITIES, Message, RpcError, code};
 use crate::{Agent, limits, lock};
 
 const ID: &str = "taskId";
+const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 /// A task that the client has not asked about for this long no longer keeps its session.
 const UNATTENDED: Duration = limits::IDLE_SESSION;
 /// Finished tasks are forgotten, oldest first, beyond this many of all kinds.
@@ -69,12 +71,6 @@ impl Session {
 
     /// Takes note of a task's state. Gives whether it is this session's.
     pub(super) async fn observe_task(&self, agent: &Agent, task: &Object) -> bool {
-        let succeeded = || Report {
-            status: ReceiptStatus::Succeeded,
-            result_digest: None,
-            error: None,
-            costs: Vec::new(),
-        };
         let report = match task.get::<String>("status").as_deref() {
             Some("completed") => Some(task.raw("result").map_or_else(succeeded, report_of)),
             Some("failed") => Some(Report::failed("the task failed")),
@@ -96,6 +92,9 @@ impl Session {
     pub(super) async fn task_request(&self, agent: &Agent, request: &mut Request) -> Answer {
         let (method, named, tasks) =
             (request.message.method.clone(), request.message.params.clone(), &self.unfinished.tasks);
+        if request.is_modern {
+            check_declared(&request.message)?;
+        }
         let unknown = || RpcError::params("Unknown task");
         if method != "tasks/list" {
             let lease = tasks.with(&named, |task| {
@@ -119,11 +118,22 @@ impl Session {
             }
             ("tasks/list", None) if !response.rest.has("error") => return Err(unknown()),
             ("tasks/result", Some(_)) => {
-                _ = self.finish_task(agent, &named, response.rest.raw("result").map(report_of)).await
+                self.finish_task(agent, &named, response.rest.raw("result").map(report_of)).await;
             }
             (_, Some(result)) => _ = self.observe_task(agent, &result).await,
             (_, None) => {}
         }
         Ok(response)
     }
+}
+
+fn check_declared(message: &Message) -> Result<(), RpcError> {
+    let extensions = message.meta(CAPABILITIES).and_then(|all| Object::of(&all)?.get::<Object>("extensions"));
+    if extensions.is_some_and(|extensions| extensions.has(EXTENSION)) {
+        return Ok(());
+    }
+    Err(RpcError {
+        data: Some(json!({"requiredCapabilities": {"extensions": {EXTENSION: {}}}})),
+        ..RpcError::new(code::NO_CAPABILITY, format!("the client has not declared `{EXTENSION}`"))
+    })
 }

@@ -54,8 +54,13 @@ impl Watch {
     ) {
         let mut listed = lock(&self.listed);
         let known = listed.entry(list).or_default();
-        known.retain(|_| !is_first_page);
-        known.extend(offers.into_iter().zip(standings.iter().map(|standing| *standing == Standing::Open)));
+        let page = offers.into_iter().zip(standings.iter().map(|standing| *standing == Standing::Open));
+        let before = if is_first_page { std::mem::take(known) } else { Vec::new() };
+        known.extend(page);
+        // An agent's modern clients share a session, and only one of them has just been shown this.
+        if before.iter().zip(&*known).any(|(old, new)| old.0 == new.0 && old.1 != new.1) {
+            _ = self.changed.send(list.family);
+        }
         known.truncate(sayso::limits::OFFERS);
         // The rules may have changed since it was asked.
         self.relisted.notify_one();

@@ -1,5 +1,6 @@
 //! A server that is called over Streamable HTTP.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use reqwest::{RequestBuilder, Response};
 use tokio_util::sync::CancellationToken;
 
 use super::events::Events;
-use super::router::Router;
+use super::router::{Router, number};
 use super::{Failure, Remote};
 use crate::headers::{PROTOCOL_VERSION, SESSION, media_type};
 use crate::limits;
@@ -67,41 +68,53 @@ impl Http {
         if let Some(session) = response.headers().get(SESSION).filter(|_| message.method == INITIALIZE) {
             _ = self.session.set(session.clone());
         }
-        if status.is_success() && media_type(response.headers()) == EVENT_STREAM {
+        if !status.is_success() {
+            return self.refused(status, &whole(response).await?, id, is_modern).await;
+        }
+        let is_stream = media_type(response.headers()) == EVENT_STREAM;
+        if id.is_some() {
+            self.router.answers_in_streams.store(is_stream, Ordering::Relaxed);
+        }
+        if is_stream {
             return self.follow(response, id, is_modern).await;
         }
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(Failure::NotSent(format!(
-                "it refused the gateway's credential, with status {status}"
-            )));
-        }
-        let body = whole(response).await?;
-        let mut messages = Message::from_server(&body);
-        // Many servers say this with a 400, against the specification.
-        let is_forgotten = status == StatusCode::NOT_FOUND
-            || status == StatusCode::BAD_REQUEST
-                && messages.iter().all(|message| matches!(message.error_code(), None | Some(-32000)))
-                && memchr::memmem::find(&body.to_ascii_lowercase(), b"session").is_some();
-        if is_forgotten && !is_modern && self.session.get().is_some() {
-            self.over.cancel();
-            return Err(Failure::SessionOver);
-        }
-        if !status.is_success() {
-            messages.retain(|message| message.error_code().is_some());
-            // An error that the server made before it read the request has an id of its own choosing.
-            messages.iter_mut().for_each(|error| error.id = None);
-        }
-        if messages.is_empty() && !status.is_success() {
-            let said = serde_json::from_slice::<Refusal>(&body).ok().filter(|_| self.remote.is_sayso);
-            let cause = said.map_or_else(|| format!("it answered with status {status}"), |said| said.message);
-            return Err(if status.is_server_error() {
-                Failure::Lost(cause)
-            } else {
-                Failure::NotSent(cause)
-            });
-        }
-        for message in messages {
+        for message in Message::from_server(&whole(response).await?) {
             self.router.route(message, id).await;
+        }
+        Ok(())
+    }
+
+    /// Takes in a response whose status is not a success.
+    async fn refused(
+        &self,
+        status: StatusCode,
+        body: &[u8],
+        id: Option<u64>,
+        is_modern: bool,
+    ) -> Result<(), Failure> {
+        let said = serde_json::from_slice::<Refusal>(body).ok().filter(|_| self.remote.is_sayso);
+        let cause =
+            |otherwise: &str| said.map_or_else(|| format!("{otherwise} {status}"), |said| said.message);
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Err(Failure::NotSent(cause("it refused the gateway's credential, with status")));
+        }
+        let message = Message::from_server(body).into_iter().find(Message::is_response);
+        if !is_modern && self.session.get().is_some() {
+            let is_forgotten = is_forgotten(status, body, message.as_ref(), id);
+            if is_forgotten || status == StatusCode::NOT_FOUND {
+                self.over.cancel();
+            }
+            if is_forgotten {
+                return Err(Failure::SessionOver);
+            }
+        }
+        let is_unrun =
+            (status.is_client_error() || matches!(status.as_u16(), 301 | 307 | 308)) && message.is_none();
+        match message.filter(|message| message.error_code().is_some()) {
+            // An error that the server made before it read the request has an id of its own choosing.
+            Some(error) => self.router.route(Message { id: None, ..error }, id).await,
+            None if is_unrun => return Err(Failure::NotSent(cause("it answered with status"))),
+            None => return Err(Failure::Lost(cause("it answered with status"))),
         }
         Ok(())
     }
@@ -192,6 +205,24 @@ impl Http {
             _ = self.request(Method::DELETE, false).timeout(limits::STOP_STEP * 2).send().await;
         }
         self.over.cancel();
+    }
+}
+
+/// Whether a refusal says that the server no longer knows the session, and so has run nothing. Many
+/// say it with a 400, against the specification. An error under the request's own id might be the
+/// tool's, so that must name the session too.
+fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id: Option<u64>) -> bool {
+    let body = body.to_ascii_lowercase();
+    let says = |words: &str| memchr::memmem::find(&body, words.as_bytes()).is_some();
+    let own = response.filter(|response| id.is_some() && response.id.as_deref().and_then(number) == id);
+    match (status, own.map(Message::error_code)) {
+        (StatusCode::NOT_FOUND, None | Some(Some(-32001))) => true,
+        (StatusCode::NOT_FOUND, Some(Some(_))) => says("session"),
+        (StatusCode::BAD_REQUEST, None) => {
+            says("session") && matches!(response.and_then(Message::error_code), None | Some(-32000))
+        }
+        (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("valid session"),
+        _ => false,
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) use self::target::is_loopback;
 pub use self::target::{Program, Remote, Target, expand};
 use crate::headers::Mirror;
 use crate::json::raw;
-use crate::message::{CANCELLED, INITIALIZE, INITIALIZED, LISTEN, META, Message, PROGRESS_TOKEN};
+use crate::message::{CANCELLED, INITIALIZE, INITIALIZED, LISTEN, LOG_LEVEL, META, Message, PROGRESS_TOKEN};
 use crate::{limits, lock};
 
 /// Why a request has no response.
@@ -128,6 +128,11 @@ impl Upstream {
                     return Err(stopped());
                 }
                 let notice = Message::new(CANCELLED, &json!({"requestId": id}));
+                // Another gateway keeps the receipt itself. The notice may overtake a call, which the hang-up stops.
+                if matches!(&self.target, Target::Remote(remote) if remote.is_sayso) {
+                    _ = timeout(limits::STOP_STEP, link.send(&notice)).await;
+                    return Err(stopped());
+                }
                 let patience = if message.method == LISTEN { limits::STOP_STEP } else { limits::AFTER_CANCEL };
                 let both = async { tokio::join!(link.send(&notice), exchange).1 };
                 timeout(patience, both).await.map_err(|_| stopped())??
@@ -145,7 +150,8 @@ impl Upstream {
         if message.meta(PROGRESS_TOKEN).is_some() {
             message.params.edit(&[META], |meta| meta.set(PROGRESS_TOKEN, &id));
         }
-        let takes_strays = related.is_some() && message.method != LISTEN;
+        let takes_logs = !message.is_modern() || message.meta(LOG_LEVEL).is_some();
+        let takes_strays = related.is_some() && takes_logs && message.method != LISTEN;
         self.router.register(id, related, takes_strays)
     }
 
@@ -195,6 +201,11 @@ impl Upstream {
     pub(crate) async fn start(&self) -> Result<u64, Failure> {
         let started = self.link().await.map(|_| self.links.load(Ordering::Relaxed));
         started.inspect_err(|failure| *lock(&self.health) = Some(Health::now(Some(failure.to_string()))))
+    }
+
+    /// Whether its last answer over HTTP came in a stream.
+    pub(crate) fn answers_in_streams(&self) -> bool {
+        self.router.answers_in_streams.load(Ordering::Relaxed)
     }
 
     pub(crate) fn has_program(&self) -> bool {

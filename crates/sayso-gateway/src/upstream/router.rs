@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
@@ -13,6 +14,7 @@ use crate::message::{Message, PROGRESS, PROGRESS_TOKEN, SUBSCRIPTION};
 pub(super) struct Router {
     waiting: Mutex<BTreeMap<u64, Waiter>>,
     unprompted: mpsc::Sender<Message>,
+    pub(super) answers_in_streams: AtomicBool,
 }
 
 struct Waiter {
@@ -29,13 +31,13 @@ pub(super) struct Registered<'a> {
     pub(super) answer: oneshot::Receiver<Message>,
 }
 
-fn number(id: &RawValue) -> Option<u64> {
+pub(super) fn number(id: &RawValue) -> Option<u64> {
     id.get().parse().ok()
 }
 
 impl Router {
     pub(super) fn new(unprompted: mpsc::Sender<Message>) -> Self {
-        Self { waiting: Mutex::default(), unprompted }
+        Self { waiting: Mutex::default(), unprompted, answers_in_streams: false.into() }
     }
 
     pub(super) fn register(
