@@ -13,6 +13,7 @@ mod credentials;
 mod delegations;
 mod durability;
 mod faults;
+mod gateway;
 mod handoffs;
 mod init;
 mod limits;

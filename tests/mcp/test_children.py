@@ -1,0 +1,110 @@
+"""The programs that a gateway runs: what they are given, and that none outlives it."""
+
+import json
+import shlex
+import signal
+
+import pytest
+from wire import MODERN, PATIENCE, Json
+from world import World, in_both_places, python
+
+from clients import eventually, said
+
+
+def behind_a_launcher(world: World) -> Json:
+    """A shop that is a shell's child, and ends neither with its input nor on SIGTERM."""
+    world.script(stubborn=True)
+    line = f"echo $$ >>pids; {shlex.join(python('shop.py', world.folder))}; exit"
+    return {"command": "sh", "args": ["-c", line]}
+
+
+@in_both_places
+def test_a_program_gets_a_minimal_environment(world: World, place: str) -> None:
+    world.start(shop={"env": {"KEY": "${SHOP_KEY}"}})
+    local = {"flags": ["--env", "KEY"], "env": {"KEY": "the shop's key", "OTHER_SECRET": "x"}}
+    given = json.loads(said(world.connect(place, **(local if place == "local" else {})).call("env")))
+    # Python sets this one itself.
+    given.pop("LC_CTYPE", None)
+    assert (sorted(given), given["KEY"]) == (["HOME", "KEY", "PATH"], "the shop's key")
+
+
+@pytest.mark.parametrize("deletes", [True, False])
+def test_thirty_sessions_leave_few_programs_and_none_after_the_stop(world: World, deletes: bool) -> None:
+    world.start(shop=behind_a_launcher(world))
+    clients = []
+    for _ in range(30):
+        clients.append(world.http())
+        if deletes:
+            assert clients[-1].request("DELETE").status == 200
+    eventually(lambda: len(world.children()) <= (0 if deletes else 2 * 4))
+    assert said((world.http() if deletes else clients[0]).call("look")) == "done"
+    assert world.children()
+    world.server.terminate()
+    assert world.server.wait(PATIENCE) == 0
+    eventually(lambda: not world.children())
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_no_program_outlives_a_gateway_however_that_ends(world: World, ending: int | None) -> None:
+    world.start(shop=behind_a_launcher(world))
+    client = world.stdio()
+    client.send("tools/call", name="slow")
+    eventually(world.runs)
+    assert len(world.children()) == 2
+    client.process.send_signal(ending) if ending else client.leave()
+    code = client.process.wait(PATIENCE)
+    eventually(lambda: not world.children())
+    if ending not in (signal.SIGKILL, signal.SIGHUP):
+        assert (code, world.statuses()) == (0, ["unknown"])
+
+
+def test_no_program_outlives_a_server_that_is_killed(world: World) -> None:
+    world.start(shop=behind_a_launcher(world))
+    for client in [world.http(), world.http(MODERN)]:
+        client.call("look")
+    assert len(world.children()) == 4
+    world.server.kill()
+    eventually(lambda: not world.children())
+
+
+def test_a_bridge_that_ends_takes_its_session_with_it(world: World) -> None:
+    world.start()
+    client = world.stdio("bridge")
+    assert len(world.children()) == 1
+    client.leave()
+    assert client.process.wait(PATIENCE) == 0
+    eventually(lambda: not world.children())
+
+
+def test_a_program_that_cannot_start_is_an_error_that_names_the_cause(world: World) -> None:
+    world.start()
+    started = world.run("gateway", "--server", "shop", "--", "./missing", subject="agent:bot")
+    assert (started.returncode, started.stdout) == (2, "") and "No such file" in started.stderr
+
+
+def test_an_entry_that_came_by_apply_is_never_run(world: World) -> None:
+    world.start()
+    touch = {"command": "touch", "args": [str(world.folder / "ran")]}
+    (world.folder / "next.json").write_text(
+        json.dumps(world.rules | {"servers": {"shop": touch, "new": touch}})
+    )
+    world.cli("apply", "next.json")
+    for server in ["shop", "new"]:
+        client = world.http(MODERN, server=server)
+        assert client.post(client.message("tools/list")).status == 502
+    assert "sayso serve --policy" in world.run("servers").stdout
+    assert not (world.folder / "ran").exists() and world.children() == []
+
+
+def test_an_entry_that_leaves_the_file_is_stopped_and_an_unchanged_one_goes_on(world: World) -> None:
+    world.start()
+    client, file = world.http(), world.folder / "sayso.json"
+    before = world.children()
+    file.write_text(
+        json.dumps(world.rules | {"policies": [{"name": "no", "effect": "deny", "resource": "*/wipe"}]})
+    )
+    eventually(lambda: "wipe" not in client.tools())
+    assert world.children() == before
+    file.write_text(json.dumps(world.rules | {"servers": {}}))
+    eventually(lambda: not world.children())
+    assert client.post(client.message("tools/list")).status == 404
