@@ -90,6 +90,17 @@ def test_the_server_gets_its_own_credential_and_nothing_of_the_clients(world: Wo
     assert "the shop's key" not in json.dumps(client.inbox) + world.log() + world.cli("servers", "--json")
 
 
+def test_a_header_is_taken_from_a_variable_and_a_mistake_quotes_no_secret(world: World) -> None:
+    world.start(over_http=True)
+    world.stdio(flags=["--header-from", "X-Key=KEY"], env={"KEY": "${literal}"})
+    assert world.received()[0]["headers"]["x-key"] == "${literal}"
+    for wrong in ["X-Key=hunter2", "X-Key: hunter2"]:
+        started = world.run(*world.gateway("local", flags=["--header-from", wrong]), subject="agent:bot")
+        assert (
+            started.returncode == 2 and "--header-from" in started.stderr and "hunter2" not in started.stderr
+        )
+
+
 def test_a_servers_401_is_no_challenge_to_the_client(world: World) -> None:
     world.start(over_http=True)
     client = world.http()

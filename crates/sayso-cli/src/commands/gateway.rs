@@ -68,8 +68,16 @@ impl Args {
                 let (name, value) = header.split_once(':').context("write --header as `NAME: VALUE`")?;
                 Ok((name.trim().to_owned(), expand(value)?))
             };
-            let named = self.header_from.iter().map(|named| format!("{}}}", named.replacen('=', ": ${", 1)));
-            let headers = self.header.iter().cloned().chain(named).map(|text| header(&text));
+            let named = |named: &String| {
+                let (name, variable) =
+                    named.split_once('=').context("write --header-from as `NAME=VARIABLE`")?;
+                // Unquoted, since it may be the secret itself, given in place of its variable's name.
+                let value = remote::variable(variable).with_context(|| {
+                    format!("the variable that --header-from names for `{name}` is not set")
+                })?;
+                Ok((name.trim().to_owned(), value))
+            };
+            let headers = self.header.iter().map(header).chain(self.header_from.iter().map(named));
             let remote = Remote::new(&expand(url)?, headers.collect::<Result<Vec<_>>>()?);
             return Ok(Some(Target::Remote(
                 remote.map_err(|cause| anyhow!("the MCP server cannot be used: {cause}"))?,
