@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { open, press, shows, signIn } from "./browser.mjs";
-import { refund, Server, showTools } from "./server.mjs";
+import { refund, requestAccess, Server, showTools } from "./server.mjs";
 
 const server = await Server.start();
 const [bot, release] = [await server.token("agent:support-bot"), await server.token("agent:release-agent")];
@@ -69,6 +69,22 @@ test("a link from a notice leads through sign-in to the verdict, without JavaScr
   await page.getByRole("heading", { name: "Sign in" }).waitFor();
 });
 
+test("a person's own access request is shown as theirs, and decided by someone else", async () => {
+  const id = await requestAccess(server, await server.token("user:maria"), { type: "user", id: "maria" });
+  await maria.goto(pageOf(id));
+  assert.equal(await maria.getByRole("button", { name: "Approve" }).count(), 0);
+  await admin.goto(pageOf(id));
+  await shows(
+    admin.locator(".card"),
+    "maria",
+    "for themselves",
+    "any number of times",
+    "Refund for order A-10492",
+  );
+  await press(admin, "Approve");
+  await admin.getByText("Granted").waitFor();
+});
+
 test("money is in its currency's own units", async () => {
   for (const [currency, shown] of [
     ["JPY", "1,234,567 JPY"],
@@ -119,6 +135,12 @@ test("markup in every field that an agent writes stays text, and hidden characte
     justification: markup("justification"),
     authorization_details: { type: "vault", actions: ["write"], identifier: markup("identifier") },
   });
+  await requestAccess(
+    server,
+    bot,
+    { type: "agent", id: "support-bot" },
+    { client: { name: markup("client") } },
+  );
 
   let seen = "";
   const typed = encodeURIComponent(markup("typed"));
@@ -134,7 +156,9 @@ test("markup in every field that an agent writes stays text, and hidden characte
     assert.equal(await admin.locator("[data-planted]").count(), 0, path);
     seen += await admin.locator("main").innerText();
   }
-  const more = "summary executor error task reason meta name justification identifier typed".split(" ");
+  const more = "summary executor error task reason meta name justification identifier client typed".split(
+    " ",
+  );
   for (const name of [...fields, ...more]) assert.ok(seen.includes(`<i/data-planted>${name}</i>`), name);
   assert.ok(seen.includes("a\\u202egpj.exe\\u200b\\udb40\\udc41") && !/[\u202e\u200b]/.test(seen));
 });

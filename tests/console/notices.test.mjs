@@ -5,7 +5,7 @@ import { randomBytes } from "node:crypto";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { eventually, listen, POLICY, refund, require, Server } from "./server.mjs";
+import { eventually, listen, POLICY, refund, requestAccess, require, Server } from "./server.mjs";
 
 const { Webhook } = require("standardwebhooks");
 const SECRET = `whsec_${randomBytes(32).toString("base64")}`;
@@ -74,7 +74,8 @@ test("Slack hears of every kind of request, and an agent cannot mention a channe
     task_id,
     authorization_details: { type: "vault", actions: ["write"] },
   });
-  await eventually("three arrive", () => got.length === 3);
+  await requestAccess(server, bot, { type: "agent", id: "support-bot" });
+  await eventually("four arrive", () => got.length === 4);
 
   const { body } = got.find((one) => one.body.includes(id));
   assert.ok(

@@ -137,3 +137,13 @@ export function showTools(server, name, descriptions) {
   }));
   return server.call(server.adminToken, `/api/v1/mcp/servers/${name}/tools`, { tools });
 }
+
+/** Has a large refund evaluated, and submits the denial as an AuthZEN access request. Gives its id. */
+export async function requestAccess(server, token, subject, more = {}) {
+  const { resource, input } = refund(9000);
+  const asked = { subject, action: { name: "refund" }, resource, context: { input } };
+  const { context } = await server.call(token, "/access/v1/evaluation", asked);
+  return (
+    await server.call(token, "/access/v1/requests", { ...asked, denial: context.access_request, ...more })
+  ).task.id;
+}

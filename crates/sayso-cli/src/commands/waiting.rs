@@ -53,8 +53,9 @@ fn notice(client: &Client, Waiting { id, kind, summaries, state, .. }: &Waiting,
         return visible(&line.to_string());
     }
     let spend = request.spend.as_ref().map(|spend| format!(", {}", in_units(spend))).unwrap_or_default();
-    let (at, agent) = (time::show(state.action.created_at), &actor.agent_id);
-    let first = format!("{at}  {agent} asks: {} on {}{spend}", request.action, request.resource.kind);
+    let who = actor.user_id.as_ref().filter(|_| actor.agent_id.is_empty()).unwrap_or(&actor.agent_id);
+    let at = time::show(state.action.created_at);
+    let first = format!("{at}  {who} asks: {} on {}{spend}", request.action, request.resource.kind);
     let rest = summaries.iter().map(String::as_str).chain(state.decision.message()).chain(url.as_deref());
     [&*first].into_iter().chain(rest).map(visible).collect::<Vec<_>>().join("\n  ")
 }

@@ -109,7 +109,7 @@ pub(super) fn rows(states: &[ActionState]) -> Markup {
             @let action = &state.action;
             tr {
                 td { a.plain href=(address_of("actions", state.id())) { (what(state)) } }
-                td.by data-label="Agent" { span { (text(&action.actor.agent_id)) @if let Some(user) = &action.actor.user_id { small { "for " (text(user)) } } } }
+                td.by data-label="Agent" { span { (text(&action.actor.agent_id)) @if let Some(user) = &action.actor.user_id { small { @if !action.actor.agent_id.is_empty() { "for " } (text(user)) } } } }
                 td.figure data-label="Spend" { @if let Some(spend) = &action.request.spend { (in_units(spend)) } }
                 td data-label="Status" { (status(state.status, action.kind())) }
                 td.figure data-label="Requested" { (time(action.created_at)) }

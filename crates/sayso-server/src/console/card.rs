@@ -148,7 +148,7 @@ fn particulars_list(particulars: &[(&str, String)]) -> Markup {
             dl.particulars {
                 @for (label, line) in particulars {
                     dt { (label) }
-                    dd { @if matches!(*label, "asks for" | "risk" | "submitted by" | "urgency") { (text(line)) } @else { (said(line)) } }
+                    dd { @if matches!(*label, "asks for" | "risk" | "submitted by" | "urgency" | "MCP server") { (text(line)) } @else { (said(line)) } }
                 }
             }
         }

@@ -88,6 +88,7 @@ fn policy(policy: &Policy, origin: Option<&Origin>) -> Markup {
                         }
                     }
                 }
+                @if !policy.obligations.is_empty() { dt { "Obliges" } dd { (json(&serde_json::json!(policy.obligations))) } }
                 @if let Some(summary) = &policy.summary { dt { "Summary" } dd { (code(summary.trim())) } }
                 @if let Some(message) = &policy.message { dt { "Says" } dd { (text(message.trim())) } }
             }

@@ -30,7 +30,12 @@ pub(super) fn slack(notice: &Notice, link: &str) -> Value {
         _ => format!("{} on {}", notice.action, notice.resource_type),
     };
     let spend = notice.spend.as_ref().map(|spend| format!(", {}", in_units(spend))).unwrap_or_default();
-    let user = notice.user_id.as_ref().map(|user| format!(", for {user}")).unwrap_or_default();
+    let user = notice
+        .user_id
+        .as_ref()
+        .filter(|_| !notice.agent_id.is_empty())
+        .map(|user| format!(", for {user}"))
+        .unwrap_or_default();
     let plain = |text: &String| json!({"type": "section", "text": {"type": "plain_text", "text": inert(text), "emoji": false}});
     let lines = [format!("{who} asks: {what}{spend}{user}")];
     let lines = lines.iter().chain(notice.summaries.iter().take(10)).chain(notice.reasons.iter().take(10));

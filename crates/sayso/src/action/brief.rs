@@ -51,7 +51,7 @@ impl Caller {
             summaries = step.summaries(&ruling);
         }
         let agent = &step.action.actor.agent_id;
-        if step.status() == Status::Pending {
+        if step.status() == Status::Pending && !agent.is_empty() {
             allowances = step.allowances().await?;
             let hours = self.read_counts(&[Counted::Agent(agent)], step.now - RECENT).await?;
             record = Some(hours.into_iter().flatten().map(|(_, counts)| counts).sum());
@@ -79,7 +79,12 @@ impl Step<'_> {
 
     pub(super) fn summaries(&self, ruling: &Ruling) -> Vec<String> {
         let chain = self.lineage().unwrap_or_default();
-        let members = chain.members_for(&self.action);
+        // A person's own access request has no agent.
+        let members =
+            match self.action.actor.user_id.as_deref().filter(|_| self.action.actor.agent_id.is_empty()) {
+                Some(user) => vec![Subject::User(user)],
+                None => chain.members_for(&self.action),
+            };
         self.question(&members).as_request(|request| {
             ruling
                 .asking()
