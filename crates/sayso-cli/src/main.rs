@@ -1,14 +1,16 @@
 //! The `sayso` command.
 
 mod commands;
+mod help;
 mod output;
 mod place;
+mod progress;
 mod remote;
 mod time;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     actions, agents, approvals, audit, check, console, delegations, keys, orgs, policy, serve, storage, test,
@@ -23,10 +25,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The exit status of any error. 1 and 3 are answers.
 const ERROR: u8 = 2;
 
+const EXAMPLES: &str = "Examples:
+  sayso serve --policy sayso.yaml
+  sayso approvals";
+
 /// Decides whether an agent may take this exact action now, asks a person when the rules say so,
 /// lets the action run at most once, and keeps a receipt.
 #[derive(Parser)]
-#[command(name = "sayso", version, after_help = remote::HELP)]
+#[command(name = "sayso", version, after_help = format!("{EXAMPLES}\n\n{}", remote::HELP))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -54,8 +60,10 @@ enum Command {
     /// Replace the server's policy file
     Apply(policy::ApplyArgs),
     /// Print the server's rules as a policy file
+    #[command(after_help = "Example:\n  sayso export > sayso.yaml")]
     Export,
     /// Print the JSON Schema of the policy file, for editors
+    #[command(after_help = "Example:\n  sayso schema > policy.schema.json")]
     Schema,
     /// Create, list and revoke tokens
     #[command(subcommand)]
@@ -92,10 +100,20 @@ enum Command {
     Restore(storage::BackupArgs),
     /// Bring a store's tables up to date, or print the SQL that does
     Migrate(storage::MigrateArgs),
+    /// Print a script that completes commands and flags in your shell
+    Completions(help::CompletionArgs),
+    /// Print the help of every command, as Markdown
+    #[command(hide = true)]
+    Reference,
+}
+
+fn commands() -> clap::Command {
+    help::share_examples(Cli::command())
 }
 
 fn main() -> ExitCode {
-    let Cli { command, json } = Cli::parse();
+    let Cli { command, json } =
+        Cli::from_arg_matches(&commands().get_matches()).unwrap_or_else(|error| error.exit());
     let output = Output { json };
     let parallel = matches!(command, Command::Serve(_))
         && std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
@@ -145,6 +163,8 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Backup(args) => storage::backup(args, output).await,
         Command::Restore(args) => storage::restore(args, output).await,
         Command::Migrate(args) => storage::migrate(args, output).await,
+        Command::Completions(args) => help::completions(commands(), &args),
+        Command::Reference => help::reference(commands()),
     }
     .map(|()| ExitCode::SUCCESS)
 }

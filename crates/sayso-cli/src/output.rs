@@ -2,12 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write as _};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use sayso::Code;
 use sayso::policy::{Explanation, Reason};
 pub(crate) use sayso::visible;
 use serde::Serialize;
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -28,15 +32,45 @@ impl Output {
     pub(crate) fn error(self, error: &anyhow::Error) {
         let message = format!("{error:#}");
         note(format!("error: {message}"));
+        let code = match (error.downcast_ref(), error.downcast_ref::<sayso::Error>()) {
+            (Some(sayso_client::Error::Refused { code, .. }), _) => *code,
+            (Some(sayso_client::Error::Unanswered { .. }), _) => Some(Code::Unavailable),
+            (_, own) => own.map(sayso::Error::code),
+        };
+        if let Some(step) = code.filter(|_| error.is::<sayso_client::Error>()).and_then(next_step) {
+            note(format!("help: {step}"));
+        }
         if self.json {
-            let code = match (error.downcast_ref(), error.downcast_ref::<sayso::Error>()) {
-                (Some(sayso_client::Error::Refused { code, .. }), _) => *code,
-                (Some(sayso_client::Error::Unanswered { .. }), _) => Some(sayso::Code::Unavailable),
-                (_, own) => own.map(sayso::Error::code),
-            };
-            _ = print(&serde_json::json!({"error": code.unwrap_or(sayso::Code::InvalidRequest), "message": message}).to_string());
+            let code = code.unwrap_or(Code::InvalidRequest);
+            _ = print(&serde_json::json!({"error": code, "message": message}).to_string());
         }
     }
+}
+
+/// What to do about a server's refusal. Its own message cannot say, since it knows nothing of this command.
+fn next_step(code: Code) -> Option<&'static str> {
+    Some(match code {
+        Code::Unavailable => {
+            "check that `sayso serve` runs there and what its log says, or set SAYSO_URL to where it runs"
+        }
+        Code::InvalidToken => {
+            "set SAYSO_TOKEN to a live token of this server; if the admin's is lost, `sayso token create user:admin --data DIR` makes another"
+        }
+        Code::Forbidden => {
+            "set SAYSO_TOKEN to the token of someone who may; an admin makes one with `sayso token create`"
+        }
+        Code::SelfApproval => "have another approver answer it",
+        Code::AgentDisabled => "an admin sees why with `sayso agents`",
+        Code::OwnedByFile => "edit the policy file, and `sayso apply` it unless the server watches it",
+        Code::UnknownAction => "`sayso actions` and `sayso approvals` list the ids that you may use",
+        Code::UnknownDelegation | Code::DelegationInactive => {
+            "`sayso delegations` lists the grants, and which are live"
+        }
+        Code::AlreadyDecided | Code::NotRequestable | Code::ActionExpired => {
+            "`sayso actions show ID` has its history, and `sayso approvals` what still waits"
+        }
+        _ => return None,
+    })
 }
 
 pub(crate) fn print(text: &str) -> Result<()> {
@@ -51,9 +85,17 @@ pub(crate) fn file(text: &str) -> Result<()> {
 fn write(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         // The reader has what it wanted, as with `| head`.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            READER_LEFT.store(true, Ordering::Relaxed);
+            Ok(())
+        }
         written => Ok(written?),
     }
+}
+
+/// Whether the pipe was found closed, so that there is no point in fetching more to print.
+pub(crate) fn reader_left() -> bool {
+    READER_LEFT.load(Ordering::Relaxed)
 }
 
 /// Says something beside the result, on standard error.

@@ -9,7 +9,10 @@ use crate::output::{Output, table, visible};
 use crate::{remote, time};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sayso actions --status unknown")]
+#[command(after_help = "Examples:
+  sayso actions --status unknown
+  sayso actions list --agent support --limit 100
+  sayso actions show act_… --wait 5m")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,

@@ -14,7 +14,14 @@ use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  sayso agents list
+  sayso agents show support-bot
   sayso agents create support-bot --capabilities invoices.read
+  sayso agents update support-bot --calls-per-hour 500
+  sayso agents suspend support-bot
+  sayso agents activate support-bot
+  sayso agents delete support-bot
+  sayso agents inventory support-bot
   sayso agents kill support-bot --reason \"Refunding in a loop\"
   sayso agents kill --all
   sayso agents restore --all")]

@@ -11,7 +11,7 @@ use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sayso approvals
+  sayso approvals list
   sayso approvals watch
   sayso approvals approve act_…
   sayso approvals reject act_… --reason \"Wrong customer\"")]

@@ -1,9 +1,11 @@
 //! `sayso audit`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
 use jiff::Timestamp;
 use sayso::{AuditFormat, Checkpoint, Verification};
 use sayso_client::AuditQuery;
@@ -11,7 +13,7 @@ use serde_json::Value;
 
 use crate::output::{self, Output, table};
 use crate::place::Place;
-use crate::{remote, time};
+use crate::{progress, remote, time};
 
 #[derive(clap::Args)]
 #[command(
@@ -139,7 +141,13 @@ async fn export(filter: Filter, after: i64, format: AuditFormat) -> Result<()> {
     let client = remote::client()?;
     let mut download = client.export_audit(&filter.query(&client).await?, after, format).await?;
     let mut unprinted = Vec::new();
-    while let Some(piece) = download.next().await? {
+    // In a terminal the entries show the progress, and a bar would be drawn among them.
+    let bar =
+        if std::io::stdout().is_terminal() { ProgressBar::hidden() } else { progress::bytes("Exporting") };
+    while !output::reader_left()
+        && let Some(piece) = download.next().await?
+    {
+        bar.inc(piece.len() as u64);
         unprinted.extend(piece);
         // Whole lines only, since a piece may end within a character.
         let whole = unprinted.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
@@ -160,11 +168,11 @@ async fn verify(files: &[PathBuf], place: &Place, output: Output) -> Result<Exit
     }
     let found = if place.is_named() {
         let store = place.visit().await?;
-        let found = sayso::verify_store(&*store, &checkpoints).await;
+        let found = progress::during("Verifying", sayso::verify_store(&*store, &checkpoints)).await;
         store.close().await;
         found?
     } else {
-        vec![remote::client()?.verify_audit(&checkpoints).await?]
+        vec![progress::during("Verifying", remote::client()?.verify_audit(&checkpoints)).await?]
     };
     output.show(&found, |found| found.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
     Ok(ExitCode::from(u8::from(found.iter().any(|one| one.broken.is_some()))))

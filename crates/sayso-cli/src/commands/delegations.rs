@@ -13,7 +13,7 @@ use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sayso delegations
+  sayso delegations list --agent planner
   sayso delegations create planner --action refund --effect write --type customer --expires 8h
   sayso delegations revoke dlg_…")]
 pub(crate) struct Args {

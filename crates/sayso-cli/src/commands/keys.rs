@@ -9,6 +9,7 @@ use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  sayso keys list
   sayso keys rotate              # tokens that are out go on working
   sayso keys rotate --revoke     # the key has leaked")]
 pub(crate) struct Args {

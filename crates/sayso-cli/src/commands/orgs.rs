@@ -7,7 +7,7 @@ use crate::output::{Output, note, table};
 use crate::remote;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  BETA_ADMIN=$(sayso orgs create beta)")]
+#[command(after_help = "Examples:\n  sayso orgs list\n  BETA_ADMIN=$(sayso orgs create beta)")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,

@@ -10,8 +10,13 @@ use crate::remote;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
+  sayso policies list
+  sayso policies show freeze
   sayso policies create '{"name": "freeze", "effect": "deny", "resource_type": "payment", "action": "*"}'
-  sayso policies disable freeze"#)]
+  sayso policies update freeze '{"message": "Payments resume on Monday."}'
+  sayso policies disable freeze
+  sayso policies enable freeze
+  sayso policies delete freeze"#)]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,

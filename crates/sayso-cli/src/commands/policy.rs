@@ -8,7 +8,7 @@ use sayso::policy::Document;
 use sayso::{Applied, Flip, Replay};
 
 use crate::output::{self, Output, note, table, visible};
-use crate::remote;
+use crate::{progress, remote};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sayso apply sayso.yaml --dry-run")]
@@ -21,7 +21,9 @@ pub(crate) struct ApplyArgs {
 }
 
 pub(super) fn load(path: &Path) -> Result<Document> {
+    let reading = progress::spinner("Reading the policy file");
     let file = PolicyFile::load(path)?;
+    drop(reading);
     file.warnings.iter().for_each(|warning| note(format!("warning: {warning}\n")));
     Ok(file.document)
 }
@@ -29,7 +31,10 @@ pub(super) fn load(path: &Path) -> Result<Document> {
 pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
     let (mut document, client) = (load(&args.file)?, remote::client()?);
     document.fill_secrets(remote::variable)?;
-    let applied = if args.dry_run { client.preview(&document).await } else { client.apply(&document).await }?;
+    let applied = match args.dry_run {
+        true => progress::during("Comparing", client.preview(&document)).await?,
+        false => progress::during("Applying", client.apply(&document)).await?,
+    };
     output.show(&applied, |applied| describe(applied, args.dry_run))
 }
 
@@ -64,11 +69,11 @@ fn flips(Replay { actions, flips }: &Replay) -> String {
 }
 
 pub(crate) async fn export(output: Output) -> Result<()> {
-    let document = remote::client()?.export().await?;
+    let document = progress::during("Exporting", remote::client()?.export()).await?;
     if output.json {
         output.show(&document, |_| String::new())
     } else {
-        output::file(&file::to_yaml(&document)?)
+        output::file(&progress::during("Writing YAML", async { file::to_yaml(&document) }).await?)
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::output::{self, Output};
 use crate::place::Place;
+use crate::progress;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example, moving a deployment to PostgreSQL:
@@ -38,20 +39,24 @@ pub(crate) async fn backup(BackupArgs { file, place }: BackupArgs, output: Outpu
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     anyhow::ensure!(!file.exists(), "`{}` exists, and a backup overwrites nothing", file.display());
     let draft = tempfile::NamedTempFile::new_in(folder).with_context(failed)?;
-    let contents = backup::write(&*store, BufWriter::new(draft.reopen()?)).await?;
+    let written = progress::bytes("Backing up");
+    let contents = backup::write(&*store, BufWriter::new(written.wrap_write(draft.reopen()?))).await?;
     store.close().await;
     draft.as_file().sync_all().with_context(failed)?;
     draft.persist_noclobber(&file).with_context(failed)?;
     #[cfg(unix)]
     File::open(folder)?.sync_all().with_context(failed)?;
+    written.finish_and_clear();
     output.show(&contents, |contents| format!("Backed up {}.", describe(contents)))
 }
 
 pub(crate) async fn restore(BackupArgs { file, place }: BackupArgs, output: Output) -> Result<()> {
     let input = File::open(&file).with_context(|| format!("cannot read `{}`", file.display()))?;
     let store = place.open().await?;
-    let restored = backup::restore(&*store, BufReader::new(input)).await;
+    let read = progress::bytes_out_of("Restoring", input.metadata()?.len());
+    let restored = backup::restore(&*store, BufReader::new(read.wrap_read(input))).await;
     store.close().await;
+    read.finish_and_clear();
     output.show(&restored?, |contents| format!("Restored {}.", describe(contents)))
 }
 

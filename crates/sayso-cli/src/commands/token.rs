@@ -11,11 +11,13 @@ use crate::place::Place;
 use crate::{remote, time};
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  sayso token create agent:support --expires 30d
+  sayso token create user:admin --data ./data    # when the admin's token is lost
+  sayso token list
+  sayso token revoke tok_…")]
 pub(crate) enum Command {
     /// Print a new token, and nothing else
-    #[command(after_help = "Examples:
-  sayso token create agent:support --expires 30d
-  sayso token create user:admin --data ./data    # when the admin's token is lost")]
     Create {
         /// agent:ID or user:ID
         #[arg(value_parser = ObjectRef::requested)]

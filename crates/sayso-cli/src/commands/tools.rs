@@ -12,9 +12,11 @@ use crate::{remote, time};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sayso tools                         # with the difference of each changed one
+  sayso tools list                    # with the difference of each changed one
   sayso tools accept github/create_issue
-  sayso tools accept github           # all of a server's")]
+  sayso tools accept github           # all of a server's
+  sayso tools dismiss github/delete_repo
+  sayso tools forget github")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,

@@ -12,8 +12,12 @@ use crate::remote;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  sayso users list
   sayso users create maria --email maria@example.com --roles editor
-  sayso users suspend maria@example.com")]
+  sayso users update maria --roles editor,approver
+  sayso users suspend maria@example.com
+  sayso users activate maria
+  sayso users delete maria")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -108,8 +112,10 @@ fn describe(users: &[UserState]) -> String {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  sayso roles set editor document.read document.write")]
+#[command(after_help = "Examples:
+  sayso roles list
+  sayso roles set editor document.read document.write
+  sayso roles delete editor")]
 pub(crate) struct RoleArgs {
     #[command(subcommand)]
     command: Option<RoleCommand>,

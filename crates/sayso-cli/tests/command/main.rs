@@ -15,6 +15,7 @@ mod durability;
 mod faults;
 mod gateway;
 mod handoffs;
+mod help;
 mod init;
 mod limits;
 mod nodes;

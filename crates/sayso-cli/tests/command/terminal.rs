@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::shop::{POLICY, question};
-use crate::support::{Process, Run, Server};
+use crate::support::{Process, Run, SAYSO, Server};
 
 /// Clears the screen, forges a line, and then reverses, hides and breaks text in other ways.
 const HOSTILE: &str = "x\u{1b}[2J\r\nFORGED\u{8}\u{9b}\u{202e}\u{200b}\u{2028}\u{85}\u{e0041}";
@@ -68,7 +68,9 @@ fn a_closed_pipe_is_no_error_and_changes_no_answer() {
     for (line, code) in [
         ("export", 0),
         ("audit --json", 0),
+        ("audit export", 0),
         ("schema", 0),
+        ("completions bash", 0),
         ("--help", 0),
         ("check agent:bot delete customer:c1", 1),
         ("check agent:bot close customer:c1 --explain", 3),
@@ -77,6 +79,51 @@ fn a_closed_pipe_is_no_error_and_changes_no_answer() {
         let errors = File::create(server.home.path("errors")).unwrap();
         let found = Process(server.sayso(line).stdout(closed).stderr(errors).spawn().unwrap()).wait();
         assert_eq!((found, server.home.read("errors")), (Some(code), String::new()), "{line}");
+    }
+}
+
+/// All that a terminal gets from a shell's line, in which `$SAYSO` is the command.
+fn in_a_terminal(server: &Server, line: &str) -> String {
+    let mut script = server.home.program("script");
+    let flags = if cfg!(target_os = "linux") {
+        vec!["-qec", line, "/dev/null"]
+    } else {
+        vec!["-q", "/dev/null", "sh", "-c", line]
+    };
+    script.args(flags).env("SAYSO", SAYSO).env("TERM", "xterm");
+    script.env("SAYSO_URL", &server.url).env("SAYSO_TOKEN", server.admin().token()).exits(0).out
+}
+
+#[test]
+fn progress_is_drawn_only_in_a_terminal() {
+    let server = Server::start(POLICY);
+    for (line, doing) in [
+        ("apply sayso.yaml", "Applying"),
+        ("export", "Exporting"),
+        ("audit export", "Exporting"),
+        ("audit verify", "Verifying"),
+        ("audit verify --data data", "Verifying"),
+        ("backup NAME.backup --data data", "Backing up"),
+        ("restore NAME.backup --data NAME", "Restoring"),
+    ] {
+        let drawn = in_a_terminal(&server, &format!(r#""$SAYSO" {} > out"#, line.replace("NAME", "first")));
+        assert!(drawn.contains(doing) && drawn.ends_with("\u{1b}[2K"), "{line}: {drawn:?}");
+        assert!(!server.home.read("out").contains(doing), "{line}");
+        assert_eq!(
+            server.sayso(&line.replace("NAME", "second")).env("TERM", "xterm").exits(0).err,
+            "",
+            "{line}"
+        );
+    }
+    assert!(!in_a_terminal(&server, r#""$SAYSO" audit export"#).contains("Exporting"));
+}
+
+#[test]
+fn no_color_turns_colour_off() {
+    let server = Server::start(POLICY);
+    for line in [r#""$SAYSO" --help"#, r#""$SAYSO" aply || true"#] {
+        assert!(in_a_terminal(&server, line).contains('\u{1b}'), "{line}");
+        assert!(!in_a_terminal(&server, &format!("NO_COLOR=1 {line}")).contains('\u{1b}'), "{line}");
     }
 }
 
