@@ -31,9 +31,11 @@ background() {
 }
 
 # Tests and serves a policy file. Sets SAYSO_URL, and SAYSO_TOKEN to the admin's token.
+# Further arguments name the store, which is otherwise a new folder.
 serve() {
+  [ $# -gt 1 ] || set -- "$1" --data "$(mktemp -d -p "$scratch")"
   sayso test "$1" >/dev/null
-  background sayso serve --json --policy "$1" --data "$(mktemp -d -p "$scratch")" --listen 127.0.0.1:0 --log error
+  background sayso serve --json --policy "$@" --listen 127.0.0.1:0 --log error
   SAYSO_URL=$(field url <"$scratch/ready") SAYSO_TOKEN=$(field adminToken <"$scratch/ready")
   export SAYSO_URL SAYSO_TOKEN
 }

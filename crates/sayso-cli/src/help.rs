@@ -75,7 +75,7 @@ pub(crate) fn reference(mut sayso: Command) -> Result<()> {
 }
 
 fn listed(command: &Command) -> impl Iterator<Item = &Command> {
-    command.get_subcommands().filter(|one| !one.is_hide_set() && one.get_name() != "help")
+    command.get_subcommands().filter(|one| one.get_name() != "help")
 }
 
 fn about(command: &Command) -> String {

@@ -65,6 +65,9 @@ enum Command {
     /// Print the JSON Schema of the policy file, for editors
     #[command(after_help = "Example:\n  sayso schema > policy.schema.json")]
     Schema,
+    /// Print the OpenAPI description of the HTTP API
+    #[command(after_help = "Example:\n  sayso openapi > openapi.json")]
+    Openapi,
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -103,7 +106,7 @@ enum Command {
     /// Print a script that completes commands and flags in your shell
     Completions(help::CompletionArgs),
     /// Print the help of every command, as Markdown
-    #[command(hide = true)]
+    #[command(after_help = "Example:\n  sayso reference > cli.md")]
     Reference,
 }
 
@@ -147,6 +150,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Apply(args) => policy::apply(&args, output).await,
         Command::Export => policy::export(output).await,
         Command::Schema => policy::schema(),
+        Command::Openapi => output::print(&serde_json::to_string_pretty(sayso_server::openapi())?),
         Command::Token(command) => token::run(command, output).await,
         Command::Approvals(args) => approvals::run(args, output).await,
         Command::Console(args) => console::run(args, output).await,

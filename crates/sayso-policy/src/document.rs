@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{Record, check_label, is_default};
@@ -14,8 +15,9 @@ use crate::{
 };
 
 /// All that one policy file declares. Serialized, it is itself a policy file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "PolicyDocument")]
 pub struct Document {
     /// The organization that it is meant for.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::attributes::Attributes;
@@ -21,7 +22,7 @@ const SUGGESTED: usize = 5;
 const TRIED: usize = 30;
 
 /// A decision and its reasons. It prints as a tree, and quotes no input or attribute value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     /// What was decided.
     pub decision: Outcome,
@@ -32,7 +33,7 @@ pub struct Explanation {
 }
 
 /// One line of an explanation, and the lines that support it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     /// For people to read.
     pub text: String,

@@ -240,7 +240,7 @@ impl User {
 }
 
 /// A named set of permissions.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Role {
     /// As users list it.
     pub name: String,
@@ -324,7 +324,7 @@ pub struct AuthzSettings {
 }
 
 /// Stops an agent until it is restored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KillSwitch {
     /// The agent. With none, it stops every agent of the organization.
@@ -339,7 +339,7 @@ pub struct KillSwitch {
 }
 
 /// The policy file in force, so that a decision can point at a line of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     /// The file's name.
     pub file: String,

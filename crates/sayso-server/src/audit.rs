@@ -1,5 +1,6 @@
 //! The audit log. Its routes under an organization have the shape that LumoAuth's clients read.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -9,80 +10,113 @@ use hyper::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
-use sayso::{AuditEntry, AuditExport, AuditFilter, AuditFormat, Checkpoint, Millis};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use sayso::policy::json;
+use sayso::{AuditEntry, AuditExport, AuditFilter, AuditFormat, Checkpoint, Millis, Verification};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use crate::agent_api::{self, Answer, Member, Options, Paging, Params, Refusal};
-use crate::error::{Failure, Reply, ok};
+use crate::agent_api::{self, Answer, Data, Member, Options, Page, Paging, Params, Refusal};
+use crate::error::Failure;
 use crate::extract::{Admin, Json, Nothing};
+use crate::openapi::Rfc3339;
+use crate::openapi::{Describe, Operation};
+use crate::reply::{Reply, ok};
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.post("/api/v1/audit/checkpoint", checkpoint);
-    table.post("/api/v1/audit/verify", verify);
-    table.get("/orgs/{slug}/api/v1/admin/audit-logs", list);
-    table.get("/orgs/{slug}/api/v1/admin/audit-logs/actions", event_types);
-    table.get("/orgs/{slug}/api/v1/admin/audit-logs/export", export);
-    table.get("/orgs/{slug}/api/v1/admin/audit-logs/{id}", one);
+    let mut table = table.area("Audit log");
+    table.post("/api/v1/audit/checkpoint", checkpoint, "Make a checkpoint");
+    table.post("/api/v1/audit/verify", verify, "Verify the audit log");
+    table
+        .get("/orgs/{slug}/api/v1/admin/audit-logs", list, "List audit entries")
+        .also(|operation| operation.without(&["format", "after"]));
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs/actions", event_types, "List audit event types");
+    table
+        .get("/orgs/{slug}/api/v1/admin/audit-logs/export", export, "Export the audit log")
+        .also(|operation| operation.without(&["page", "limit"]));
+    table.get("/orgs/{slug}/api/v1/admin/audit-logs/{id}", one, "Get an audit entry");
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Selection {
+    /// The event's type.
     action: Option<String>,
     actor_id: Option<String>,
     target_id: Option<String>,
     agent_id: Option<String>,
     user_id: Option<String>,
+    /// An action's id or name.
     agent_action: Option<String>,
+    /// A date in UTC, or an RFC 3339 time.
     start_date: Option<String>,
     end_date: Option<String>,
     page: Option<u32>,
     limit: Option<usize>,
     format: Option<AuditFormat>,
+    /// Only entries with a higher id.
     after: Option<i64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Checkpoints")]
 pub(crate) struct Verify {
     #[serde(default)]
     checkpoints: Vec<Checkpoint>,
 }
 
-async fn checkpoint(Admin(caller): Admin, _: Json<Nothing>) -> Reply {
+async fn checkpoint(Admin(caller): Admin, _: Json<Nothing>) -> Reply<Checkpoint> {
     ok(&caller.audit_checkpoint().await?)
 }
 
-async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>) -> Reply {
+async fn verify(Admin(caller): Admin, Json(Verify { checkpoints }): Json<Verify>) -> Reply<Verification> {
     ok(&caller.verify_audit(&checkpoints).await?)
 }
 
-async fn list(Member(caller): Member, Options(options): Options<Selection>) -> Answer {
+async fn list(Member(caller): Member, Options(options): Options<Selection>) -> Answer<Page<Entry>> {
     if options.format.is_some() || options.after.is_some() {
         return Err(Refusal::invalid("`format` and `after` are for an export"));
     }
     let paging = Paging::new(options.page, options.limit)?;
     let found = caller.audit(&options.filter()?, paging.offset(), paging.limit).await?;
-    agent_api::ok(&paging.page(found.entries.into_iter().map(entry).collect(), found.total))
+    ok(&paging.page(found.entries.into_iter().map(entry).collect(), found.total))
 }
 
-async fn one(Member(caller): Member, Params((_, id)): Params<(String, i64)>, _: Options<Nothing>) -> Answer {
-    agent_api::ok(&json!({"data": entry(caller.audit_entry(id).await?)}))
+async fn one(
+    Member(caller): Member,
+    Params((_, id)): Params<(String, i64)>,
+    _: Options<Nothing>,
+) -> Answer<Data<Entry>> {
+    ok(&Data::of(entry(caller.audit_entry(id).await?)))
 }
 
-async fn event_types(Member(caller): Member, _: Options<Nothing>) -> Answer {
-    agent_api::ok(&json!({"data": caller.audit_event_types().await?}))
+async fn event_types(Member(caller): Member, _: Options<Nothing>) -> Answer<Data<BTreeSet<String>>> {
+    ok(&Data::of(caller.audit_event_types().await?))
 }
 
-async fn export(Member(caller): Member, Options(options): Options<Selection>) -> Answer {
+struct Download(Response);
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl Describe for Download {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.reply::<String>(200, "text/csv");
+        operation.reply::<String>(200, "application/x-ndjson");
+    }
+}
+
+async fn export(Member(caller): Member, Options(options): Options<Selection>) -> Result<Download, Refusal> {
     if options.page.is_some() || options.limit.is_some() {
         return Err(Refusal::invalid("an export has no `page` or `limit`; resume one with `after`"));
     }
     let (after, format) = (options.after.unwrap_or(0), options.format.unwrap_or(AuditFormat::Csv));
-    Ok(attachment(caller.export_audit(options.filter()?, after, format).await?, format))
+    Ok(Download(attachment(caller.export_audit(options.filter()?, after, format).await?, format)))
 }
 
 pub(crate) fn attachment(export: AuditExport, format: AuditFormat) -> Response {
@@ -151,12 +185,30 @@ fn time(name: &str, text: &str, of_day: Time) -> Result<Millis, Failure> {
         .map_err(|_| Failure::invalid(format!("`{name}` must be a date or an RFC 3339 time")))
 }
 
-fn entry(entry: AuditEntry) -> Value {
+/// One entry of the audit log.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "AuditEntry")]
+struct Entry {
+    /// Counts the organization's entries from 1, with no gaps.
+    id: i64,
+    #[schemars(with = "Rfc3339")]
+    created_at: Timestamp,
+    /// Such as `action.approved`.
+    event_type: String,
+    /// The same as `eventType`.
+    action: String,
+    actor_type: String,
+    actor_id: String,
+    target_type: String,
+    target_id: String,
+    /// The details, which depend on the event.
+    context: json::Object,
+}
+
+fn entry(entry: AuditEntry) -> Entry {
     let AuditEntry { id, created_at, event_type, actor_type, actor_id, target_type, target_id, context } =
         entry;
-    json!({
-        "id": id, "createdAt": agent_api::time(created_at),
-        "eventType": event_type, "action": event_type, "actorType": actor_type, "actorId": actor_id,
-        "targetType": target_type, "targetId": target_id, "context": context,
-    })
+    let (created_at, action) = (agent_api::time(created_at), event_type.clone());
+    Entry { id, created_at, event_type, action, actor_type, actor_id, target_type, target_id, context }
 }

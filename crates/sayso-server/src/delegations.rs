@@ -1,22 +1,24 @@
 //! Issuing, listing and revoking grants.
 
-use sayso::{Bounds, GrantRequest, Millis, Money};
+use sayso::{Bounds, Grant, GrantRequest, GrantState, Millis, Money, Revoked};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::error::{Reply, ok};
 use crate::extract::{Auth, Id, Json, Nothing, Query};
+use crate::reply::{All, Reply, all, ok};
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.post("/api/v1/delegations", issue);
-    table.get("/api/v1/delegations", list);
-    table.delete("/api/v1/delegations/{id}", revoke);
+    let mut table = table.area("Delegation");
+    table.post("/api/v1/delegations", issue, "Issue a grant");
+    table.get("/api/v1/delegations", list, "List grants");
+    table.delete("/api/v1/delegations/{id}", revoke, "Revoke a grant");
 }
 
 /// A [`GrantRequest`], spelt out because an error in a flattened member would not name it.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(description = "A grant to issue. Its issuer and audience default to the caller and this server.")]
 pub(crate) struct NewGrant {
     subject_agent_id: String,
     #[serde(default, deserialize_with = "sayso::policy::json::stated")]
@@ -34,7 +36,7 @@ pub(crate) struct NewGrant {
     expires_at: Millis,
 }
 
-async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply {
+async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply<Grant> {
     let request = GrantRequest {
         subject_agent_id: body.subject_agent_id,
         parent_delegation_id: body.parent_delegation_id,
@@ -53,16 +55,16 @@ async fn issue(Auth(caller): Auth, Json(body): Json<NewGrant>) -> Reply {
     ok(&caller.delegate(request).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Filter {
     agent: Option<String>,
 }
 
-async fn list(Auth(caller): Auth, Query(filter): Query<Filter>) -> Reply {
-    ok(&json!({"data": caller.delegations(filter.agent.as_deref()).await?}))
+async fn list(Auth(caller): Auth, Query(filter): Query<Filter>) -> Reply<All<GrantState>> {
+    all(caller.delegations(filter.agent.as_deref()).await?)
 }
 
-async fn revoke(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply {
+async fn revoke(Auth(caller): Auth, Id(id): Id, _: Json<Nothing>) -> Reply<Revoked> {
     ok(&caller.revoke_delegation(&id).await?)
 }

@@ -1,4 +1,4 @@
-//! Replies, and refusals as `{error, message}`.
+//! Refusals, as `{error, message}`.
 
 use std::borrow::Cow;
 
@@ -7,19 +7,12 @@ use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use sayso::policy::Problem;
-use sayso::{ActionState, Code, Headroom, MissingScope};
+use sayso::{ActionState, Code, Headroom, MissingScope, Receipt, Status};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub(crate) type Reply = Result<Response, Failure>;
-
-pub(crate) fn ok(body: &impl Serialize) -> Reply {
-    reply(StatusCode::OK, body)
-}
-
-pub(crate) fn reply(status: StatusCode, body: &impl Serialize) -> Reply {
-    Ok(raw(status, serde_json::to_vec(body)?))
-}
+use crate::openapi::{Describe, JSON, Operation};
 
 /// `body` is JSON already.
 pub(crate) fn raw(status: StatusCode, body: impl Into<Body>) -> Response {
@@ -95,17 +88,43 @@ impl Failure {
     }
 }
 
+/// Why a request was refused.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Error")]
+struct Wire<'a> {
+    /// A stable code, such as `invalid_request` or `already_executed`.
+    error: &'a str,
+    /// For people to read.
+    message: &'a str,
+    /// The action, when its state is the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<&'a Receipt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    headroom: Option<&'a Headroom>,
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let mut body = json!({"error": self.code, "message": self.message});
-        if let Some((state, body)) = self.state.as_ref().zip(body.as_object_mut()) {
-            body.extend([("actionId".into(), json!(state.id())), ("status".into(), json!(state.status))]);
-            body.extend(state.receipt.iter().map(|receipt| ("receipt".into(), json!(receipt))));
-        }
-        if let Some((headroom, body)) = self.headroom.as_ref().zip(body.as_object_mut()) {
-            body.insert("headroom".into(), json!(headroom));
-        }
-        self.respond(&body)
+        let state = self.state.as_deref();
+        self.respond(&json!(Wire {
+            error: &self.code,
+            message: &self.message,
+            action_id: state.map(ActionState::id),
+            status: state.map(|state| state.status),
+            receipt: state.and_then(|state| state.receipt.as_ref()),
+            headroom: self.headroom.as_deref(),
+        }))
+    }
+}
+
+impl Describe for Failure {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.refusal::<Wire<'_>>(JSON);
     }
 }
 

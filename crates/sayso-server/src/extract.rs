@@ -1,5 +1,6 @@
 //! Reading a request: its caller first, and only then its body.
 
+use std::marker::PhantomData;
 use std::net::IpAddr;
 use std::pin::pin;
 
@@ -11,6 +12,7 @@ use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
 use sayso::policy::{Connection, json};
 use sayso::{Caller, Sayso};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
@@ -18,6 +20,7 @@ use tokio::time::timeout;
 use crate::error::Failure;
 use crate::limits;
 use crate::objects::Objects;
+use crate::openapi::{Describe, Operation};
 use crate::routes::{App, PeerAddress};
 
 const API_KEY: HeaderName = HeaderName::from_static("x-api-key");
@@ -34,11 +37,14 @@ pub(crate) struct Admin(pub(crate) Caller);
 /// A JSON body of up to `LIMIT` bytes, on a request with no query string. No body reads as `{}`.
 pub(crate) struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub(crate) T);
 
+/// A request with a JSON body that its handler reads by rules of its own, as a `T`.
+pub(crate) struct Unread<T>(pub(crate) Request, pub(crate) PhantomData<T>);
+
 /// A query string.
 pub(crate) struct Query<T>(pub(crate) T);
 
 /// A body or query that must be empty, so that a setting put in the wrong place is not ignored.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Nothing {}
 
@@ -179,6 +185,14 @@ impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Json<T, LIMIT
     }
 }
 
+impl<T> FromRequest<App> for Unread<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
+        Ok(Self(request, PhantomData))
+    }
+}
+
 impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
     type Rejection = Failure;
 
@@ -194,4 +208,45 @@ impl FromRequestParts<App> for Id {
         let id = axum::extract::Path::from_request_parts(parts, app).await;
         id.map(|id| Self(id.0)).map_err(|_| Failure::invalid("the id in the path is not UTF-8"))
     }
+}
+
+impl Describe for Auth {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.credentials(&["token", "apiKey"]);
+    }
+}
+
+impl Describe for Seen {
+    fn describe(operation: &mut Operation<'_>) {
+        Auth::describe(operation);
+    }
+}
+
+impl Describe for Admin {
+    fn describe(operation: &mut Operation<'_>) {
+        Auth::describe(operation);
+        operation.note("For admins.");
+    }
+}
+
+impl<T: JsonSchema, const LIMIT: usize> Describe for Json<T, LIMIT> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.body::<T>();
+    }
+}
+
+impl<T: JsonSchema> Describe for Unread<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.body::<T>();
+    }
+}
+
+impl<T: JsonSchema> Describe for Query<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.query::<T>();
+    }
+}
+
+impl Describe for Id {
+    fn describe(_: &mut Operation<'_>) {}
 }

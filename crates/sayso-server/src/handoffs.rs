@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
-use sayso::handoff::{Envelope, HandoffRequest, KeyRing};
+use sayso::handoff::{Claims, Envelope, HandoffRequest, KeyRing};
 use sayso::policy::json;
 use sayso::{Caller, Code, Error};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::error::{Reply, ok};
 use crate::extract::{Auth, Json, Nothing, Query};
+use crate::reply::{Reply, ok};
 use crate::routes::App;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.post("/api/v1/handoffs", sign);
-    table.post("/api/v1/handoffs/verify", verify);
-    table.get("/api/v1/handoffs/keys", keys);
+    let mut table = table.area("Handoffs");
+    table.post("/api/v1/handoffs", sign, "Sign a handoff");
+    table.post("/api/v1/handoffs/verify", verify, "Accept a handoff");
+    table.get("/api/v1/handoffs/keys", keys, "List handoff keys");
 }
 
 /// The keys of other issuers that each organization trusts, besides its own.
@@ -49,22 +51,29 @@ impl HandoffKeys {
     }
 }
 
-async fn sign(Auth(caller): Auth, Json(request): Json<HandoffRequest>) -> Reply {
+async fn sign(Auth(caller): Auth, Json(request): Json<HandoffRequest>) -> Reply<Envelope> {
     ok(&caller.sign_handoff(request).await?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "PresentedHandoff")]
 pub(crate) struct Presented {
     envelope: Envelope,
     audience: String,
 }
 
-async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Presented>) -> Reply {
+async fn verify(State(app): State<App>, Auth(caller): Auth, Json(body): Json<Presented>) -> Reply<Claims> {
     ok(&caller.accept_handoff(&body.envelope, &body.audience, app.handoff_keys.of(&caller)).await?)
 }
 
-async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply {
-    let keys: Vec<_> = caller.handoff_keys().await?.iter().map(|key| key.to_jwk()).collect();
-    ok(&json!({"keys": keys}))
+/// A JWK set, as in RFC 7517.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct KeySet {
+    #[schemars(with = "Vec<json::Object>")]
+    keys: Vec<Value>,
+}
+
+async fn keys(Auth(caller): Auth, _: Query<Nothing>) -> Reply<KeySet> {
+    ok(&KeySet { keys: caller.handoff_keys().await?.iter().filter_map(|key| key.to_jwk()).collect() })
 }

@@ -9,13 +9,14 @@ use hyper::StatusCode;
 use sayso::policy::Subject;
 use sayso_gateway::{Agent, DELEGATION_HEADER, Hosts};
 
-use crate::error::{Failure, Reply};
+use crate::error::Failure;
 use crate::extract::{Id, authorization, connection, no_bearer};
 use crate::oauth::{mcp_challenge, mcp_resource};
 use crate::routes::{App, PeerAddress};
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
+    let mut table = table.outside_the_api();
     table.get("/mcp/{name}", endpoint);
     table.post("/mcp/{name}", endpoint);
     table.delete("/mcp/{name}", endpoint);
@@ -25,7 +26,7 @@ async fn endpoint(State(app): State<App>, Id(name): Id, request: Request) -> Res
     answer(&app, &name, request).await.unwrap_or_else(|failure| mcp_challenge(&app, &name, failure))
 }
 
-async fn answer(app: &App, name: &str, request: Request) -> Reply {
+async fn answer(app: &App, name: &str, request: Request) -> Result<Response, Failure> {
     let (parts, body) = request.into_parts();
     if let Err(refused) = Hosts::new(&app.public_url).check(&parts.headers) {
         return Ok(refused.map(Body::new));

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::CONTENT_TYPE;
 use prometheus_client::metrics::counter::Counter;
@@ -13,16 +13,20 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 use sayso::Outcomes;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
+use crate::openapi::{Describe, Operation};
+use crate::reply::{Reply, ok};
 use crate::routes::App;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.get("/healthz", health);
-    table.get("/readyz", ready);
-    table.get("/metrics", metrics);
+    let mut table = table.area("Operations");
+    table.get("/healthz", health, "Check health");
+    table.get("/readyz", ready, "Check readiness");
+    table.get("/metrics", metrics, "Get metrics");
 }
 
 /// A probe that gets no answer in time is told no, and not left to guess.
@@ -42,12 +46,17 @@ impl Default for Latencies {
     }
 }
 
-/// The process is up. A restart does not mend a lost database, so this does not ask it.
-async fn health() -> Reply {
-    ok(&json!({"status": "ok"}))
+#[derive(Serialize, JsonSchema)]
+struct Probed {
+    status: &'static str,
 }
 
-async fn ready(State(app): State<App>) -> Reply {
+/// The process is up. A restart does not mend a lost database, so this does not ask it.
+async fn health() -> Reply<Probed> {
+    ok(&Probed { status: "ok" })
+}
+
+async fn ready(State(app): State<App>) -> Reply<Probed> {
     let unready = |why| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why);
     if *app.stopping.borrow() {
         return Err(unready("the server is shutting down"));
@@ -55,10 +64,25 @@ async fn ready(State(app): State<App>) -> Reply {
     tokio::time::timeout(PROBE, app.sayso.ready())
         .await
         .map_err(|_| unready("the store does not answer"))??;
-    ok(&json!({"status": "ready"}))
+    ok(&Probed { status: "ready" })
 }
 
-async fn metrics(State(app): State<App>) -> Reply {
+struct OpenMetrics(String);
+
+impl IntoResponse for OpenMetrics {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], self.0)
+            .into_response()
+    }
+}
+
+impl Describe for OpenMetrics {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.reply::<String>(200, "application/openmetrics-text");
+    }
+}
+
+async fn metrics(State(app): State<App>) -> Result<OpenMetrics, Failure> {
     let (now, mut registry) = (app.sayso.metrics().await, Registry::with_prefix("sayso"));
 
     let decisions = Family::<[(&str, &str); 2], Counter>::default();
@@ -104,5 +128,5 @@ async fn metrics(State(app): State<App>) -> Reply {
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)
         .map_err(<serde_json::Error as serde::ser::Error>::custom)?;
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
+    Ok(OpenMetrics(text))
 }

@@ -42,15 +42,10 @@ pub(crate) struct PeerAddress(pub(crate) IpAddr);
 
 /// The method and the path of every route.
 pub fn routes() -> Vec<(Method, String)> {
-    table()
-        .listed
-        .into_iter()
-        .map(|(method, path)| (method, path.into()))
-        .chain(authzen::Endpoint::paths().map(|path| (Method::POST, path)))
-        .collect()
+    table().listed.into_iter().map(|route| (route.method, route.path)).collect()
 }
 
-fn table() -> Table {
+pub(crate) fn table() -> Table {
     let mut table = Table::default();
     actions::routes(&mut table);
     admin::routes(&mut table);
@@ -64,6 +59,7 @@ fn table() -> Table {
     handoffs::routes(&mut table);
     crate::mcp::routes(&mut table);
     crate::oauth::routes(&mut table);
+    crate::openapi::routes(&mut table);
     operations::routes(&mut table);
     relations::routes(&mut table);
     crate::tools::routes(&mut table);

@@ -6,14 +6,20 @@
 use std::fmt;
 
 use sayso::ActionRequest;
+use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, StringDeserializer};
 use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 const EXECUTOR: &str = "executor";
 
+/// An action's request, and what will run it.
+#[derive(JsonSchema)]
+#[schemars(rename = "StartRequest", deny_unknown_fields)]
 pub(crate) struct Start {
+    /// Names the process that runs the effect. The receipt keeps it.
     pub(crate) executor: String,
+    #[schemars(flatten)]
     pub(crate) request: ActionRequest,
 }
 

@@ -2,45 +2,43 @@
 
 use std::time::Duration;
 
-use axum::extract::{Request, State};
-use sayso::Listing;
-use sayso::mcp::{Reach, ToolChoice};
+use axum::extract::State;
+use sayso::mcp::{GatewaySettings, Pin, Reach, ServerStatus, Standing, ToolChoice};
 use sayso::store::Revision;
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Failure, Reply, ok};
-use crate::extract::{Admin, Auth, Id, Json, Nothing, Query, parse_object, read_body};
+use crate::error::Failure;
+use crate::extract::{Admin, Auth, Id, Json, Nothing, Query, Unread, parse_object, read_body};
 use crate::limits;
+use crate::reply::{All, Done, Reply, all, ok};
 use crate::routes::App;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.get("/api/v1/mcp/servers", servers);
-    table.post("/api/v1/mcp/check", check);
-    table.get("/api/v1/mcp/servers/{name}/settings", settings);
-    table.post("/api/v1/mcp/servers/{name}/tools", show);
-    table.delete("/api/v1/mcp/servers/{name}/tools", forget);
-    table.post("/api/v1/mcp/reach", reach);
-    table.get("/api/v1/mcp/tools", tools);
-    table.post("/api/v1/mcp/tools/accept", accept);
-    table.post("/api/v1/mcp/tools/dismiss", dismiss);
+    let mut table = table.area("MCP servers and tools");
+    table.get("/api/v1/mcp/servers", servers, "List MCP servers");
+    table.post("/api/v1/mcp/check", check, "Check MCP servers");
+    table.get("/api/v1/mcp/servers/{name}/settings", settings, "Get a gateway's settings");
+    table.post("/api/v1/mcp/servers/{name}/tools", show, "Report a server's tools");
+    table.delete("/api/v1/mcp/servers/{name}/tools", forget, "Forget a server's tools");
+    table.post("/api/v1/mcp/reach", reach, "Find callable tools");
+    table.get("/api/v1/mcp/tools", tools, "List tools");
+    table.post("/api/v1/mcp/tools/accept", accept, "Accept tools");
+    table.post("/api/v1/mcp/tools/dismiss", dismiss, "Dismiss tools");
 }
 
-fn all<T: Serialize>(data: Vec<T>) -> Reply {
-    ok(&Listing { data, next: None })
-}
-
-async fn servers(State(app): State<App>, Admin(admin): Admin, _: Query<Nothing>) -> Reply {
+async fn servers(State(app): State<App>, Admin(admin): Admin, _: Query<Nothing>) -> Reply<All<ServerStatus>> {
     all(app.hosted.statuses(&app.sayso, &admin)?)
 }
 
-async fn check(State(app): State<App>, Admin(admin): Admin, _: Json<Nothing>) -> Reply {
+async fn check(State(app): State<App>, Admin(admin): Admin, _: Json<Nothing>) -> Reply<All<ServerStatus>> {
     app.hosted.check(&app.sayso, &admin).await?;
     all(app.hosted.statuses(&app.sayso, &admin)?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Known {
     /// The answer waits while the rules are at this revision.
@@ -55,7 +53,7 @@ async fn settings(
     Auth(agent): Auth,
     Id(name): Id,
     Query(known): Query<Known>,
-) -> Reply {
+) -> Reply<GatewaySettings> {
     let patience = Duration::try_from_secs_f64(known.wait);
     let patience = patience.map_err(|_| Failure::invalid("`wait` is a number of seconds, from 0"))?;
     let stopping = async { _ = app.stopping.wait_for(|stopping| *stopping).await };
@@ -65,49 +63,56 @@ async fn settings(
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "ToolReport")]
 struct Shown {
     tools: Vec<Value>,
     delegation_id: Option<String>,
 }
 
 /// Not read as other bodies are, since schemas often name the largest integer of 64 bits.
-async fn show(Auth(caller): Auth, Id(name): Id, _: Query<Nothing>, request: Request) -> Reply {
+async fn show(
+    Auth(caller): Auth,
+    Id(name): Id,
+    _: Query<Nothing>,
+    Unread(request, _): Unread<Shown>,
+) -> Reply<Done> {
     let Shown { tools, delegation_id } =
         parse_object(&read_body(request.into_body(), limits::BODY_BYTES).await?)?;
     caller.show_tools(&name, tools, delegation_id.as_deref()).await?;
-    ok(&serde_json::Map::new())
+    ok(&Done {})
 }
 
-async fn forget(Admin(admin): Admin, Id(name): Id, _: Json<Nothing>) -> Reply {
+async fn forget(Admin(admin): Admin, Id(name): Id, _: Json<Nothing>) -> Reply<All<Pin>> {
     all(admin.forget_tools(&name).await?)
 }
 
-async fn reach(Auth(agent): Auth, Json(reach): Json<Reach>) -> Reply {
+async fn reach(Auth(agent): Auth, Json(reach): Json<Reach>) -> Reply<All<Standing>> {
     all(agent.standings(&reach)?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct OfServer {
     server: Option<String>,
 }
 
-async fn tools(Admin(admin): Admin, Query(of): Query<OfServer>) -> Reply {
+async fn tools(Admin(admin): Admin, Query(of): Query<OfServer>) -> Reply<All<Pin>> {
     all(admin.tools(of.server.as_deref())?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "ToolChoices")]
 struct Choices {
     tools: Vec<ToolChoice>,
 }
 
-async fn accept(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply {
+async fn accept(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply<All<Pin>> {
     all(admin.accept_tools(chosen.tools).await?)
 }
 
-async fn dismiss(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply {
+async fn dismiss(Admin(admin): Admin, Json(chosen): Json<Choices>) -> Reply<All<Pin>> {
     all(admin.dismiss_tools(chosen.tools).await?)
 }

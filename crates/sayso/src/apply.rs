@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use sayso_policy::{Document, Fact, Model};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -19,7 +20,7 @@ use crate::store::{Change, FactRow, Revision};
 use crate::{Caller, Channel, Code, Error, Replay, Result};
 
 /// What an apply changed, or would change.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Applied {
     /// The revision now in force.
     pub revision: Revision,
@@ -40,7 +41,7 @@ pub struct Applied {
 }
 
 /// How many facts, and which.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     /// How many.
     pub count: usize,

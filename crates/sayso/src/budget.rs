@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sayso_policy::Budget;
+use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -14,7 +15,7 @@ use crate::{Caller, Code, Error, Millis, Result};
 const HOUR: Millis = 3_600_000;
 
 /// An agent's budget, and how much of it is used.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct BudgetStatus {
     /// The limits.
     #[serde(flatten)]

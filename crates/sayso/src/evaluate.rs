@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use sayso_policy::{Applied, Decision, Denial, Grant, Obligation, Outcome, Posed, Request};
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use uuid::Uuid;
@@ -47,7 +48,7 @@ pub struct Permit<'a> {
 }
 
 /// What could get past a refusal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NextAction {
     /// Submitting its offer.

@@ -1,6 +1,7 @@
 //! An organization's signing keys. They are facts, so every node and every backup has them.
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -15,7 +16,7 @@ use crate::{Caller, Error, Millis, Result, limits};
 pub(crate) type Seed = [u8; 32];
 
 /// What a key signs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyUse {
     /// Access tokens, with ES256.
@@ -26,7 +27,7 @@ pub enum KeyUse {
 }
 
 /// A signing key, without its secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KeyInfo {
     /// As in a token's `kid` or a handoff's `keyId`.
@@ -40,7 +41,7 @@ pub struct KeyInfo {
 }
 
 /// Which key to replace, and how.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rotation {
     /// What the key signs.

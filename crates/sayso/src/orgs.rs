@@ -1,6 +1,7 @@
 //! Organizations. They share a store and nothing else.
 
 use sayso_policy::Organization;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -9,7 +10,7 @@ use crate::store::{Commit, Lines, Revision};
 use crate::{Caller, Code, Error, NewToken, Result, Sayso};
 
 /// An organization, as a list shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OrganizationInfo {
     /// Its name.
     pub slug: String,

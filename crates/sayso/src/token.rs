@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use sayso_policy::{Denial, ObjectRef, Slug, Subject, User};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -15,7 +16,7 @@ use crate::store::{Change, FactRow, Store};
 use crate::{Caller, Code, Error, Millis, Result, Sayso, limits};
 
 /// How a stored token is presented.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TokenKind {
     /// As a bearer token.
@@ -34,7 +35,7 @@ impl TokenKind {
 }
 
 /// What to make a token for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct TokenRequest {
     /// `agent:ID` or `user:ID`.
@@ -63,7 +64,7 @@ impl TokenRequest {
 }
 
 /// A token, without its secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenInfo {
     /// Names it in lists and revocations. It opens nothing.
@@ -90,7 +91,7 @@ pub struct TokenInfo {
 }
 
 /// A new token. Its secret cannot be had again.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NewToken {
     /// The bearer token.
     #[serde(rename = "token")]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sayso_policy::Tuple;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -12,7 +13,7 @@ use crate::store::{Change, FactRow, Revision};
 use crate::{Caller, Error, Result, limits};
 
 /// Tuples to write and to delete, all or none.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TupleChanges {
     /// One that is already there is left as it is, or takes the new condition.

@@ -16,25 +16,22 @@ use crate::place::Place;
 use crate::{progress, remote, time};
 
 #[derive(clap::Args)]
-#[command(
-    args_conflicts_with_subcommands = true,
-    after_help = "Examples:
+#[command(after_help = "Examples:
   sayso audit --agent support --since 24h
   sayso audit export --format csv --since 2027-01-01 > audit.csv
   sayso audit checkpoint >> checkpoints.jsonl
-  sayso audit verify --checkpoint checkpoints.jsonl"
-)]
+  sayso audit verify --checkpoint checkpoints.jsonl")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
     filter: Filter,
-    /// Entries to a page, up to 100
-    #[arg(long, default_value_t = 25)]
-    limit: usize,
-    /// Which page, newest first
-    #[arg(long, default_value_t = 1)]
-    page: u32,
+    /// Entries to a page, up to 100 [default: 25]
+    #[arg(long)]
+    limit: Option<usize>,
+    /// Which page, newest first [default: 1]
+    #[arg(long)]
+    page: Option<u32>,
 }
 
 #[derive(clap::Subcommand)]
@@ -64,7 +61,7 @@ enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 struct Filter {
     /// Only this type of event, such as action.approved
     #[arg(long, value_name = "TYPE")]
@@ -124,8 +121,13 @@ impl Filter {
 }
 
 pub(crate) async fn run(Args { command, filter, limit, page }: Args, output: Output) -> Result<ExitCode> {
+    // clap's own rule for this would refuse `--json` there too.
+    ensure!(
+        command.is_none() || (filter == Filter::default() && limit.is_none() && page.is_none()),
+        "the flags of a subcommand go after its name"
+    );
     match command {
-        None => list(filter, limit, page, output).await?,
+        None => list(filter, limit.unwrap_or(25), page.unwrap_or(1), output).await?,
         Some(Command::Export { filter, after, format }) => {
             export(filter, after, serde_json::from_value(format.into())?).await?;
         }

@@ -12,7 +12,7 @@ use crate::remote;
 #[command(after_help = r#"Examples:
   sayso policies list
   sayso policies show freeze
-  sayso policies create '{"name": "freeze", "effect": "deny", "resource_type": "payment", "action": "*"}'
+  sayso policies create '{"name":"freeze","effect":"deny","resource_type":"payment","action":"*"}'
   sayso policies update freeze '{"message": "Payments resume on Monday."}'
   sayso policies disable freeze
   sayso policies enable freeze

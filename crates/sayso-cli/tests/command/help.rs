@@ -77,6 +77,15 @@ fn bash_completes_commands_and_flags_and_other_shells_get_a_script() {
 }
 
 #[test]
+fn json_may_come_before_a_subcommand_and_a_filter_may_not() {
+    let server = Server::start(POLICY);
+    for line in ["audit --json verify", "actions --json list", "delegations --json list"] {
+        server.sayso(line).exits(0).json();
+    }
+    server.sayso("audit --agent bot export").exits(2).complains("go after its name");
+}
+
+#[test]
 fn an_error_says_what_to_do_next() {
     let server = Server::start(POLICY);
     server.home.sayso("agents").exits(2).complains("SAYSO_TOKEN is not set");

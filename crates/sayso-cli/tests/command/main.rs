@@ -20,6 +20,7 @@ mod init;
 mod limits;
 mod nodes;
 mod offline;
+mod openapi;
 mod profiles;
 mod proxy;
 mod races;

@@ -1,5 +1,6 @@
 //! A relation's definition on one object, with the subjects that each of its parts names.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::edges::Edge;
@@ -9,7 +10,7 @@ use crate::model::syntax::Rewrite;
 use crate::{ObjectRef, SubjectRef, mcp};
 
 /// One level of a relation on one object. Usersets in it are not expanded; ask again for those.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Expansion {
     /// How the children combine.
     #[serde(rename = "type")]
@@ -25,7 +26,7 @@ pub struct Expansion {
 }
 
 /// What a node of an [`Expansion`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Operator {
     /// Any child.

@@ -2,13 +2,14 @@
 
 use std::sync::OnceLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::declared::Declared;
 
 /// What is known of one tool's definition. Only the pinned one is listed and called.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
     /// The server's name.
     pub server: String,
@@ -23,8 +24,9 @@ pub struct Pin {
 }
 
 /// A tool as its server listed it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ToolDefinition")]
 pub struct Definition {
     /// SHA-256 of its canonical JSON.
     pub digest: String,

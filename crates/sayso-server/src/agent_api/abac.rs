@@ -1,36 +1,58 @@
 //! Attribute checks, and the attributes of users and resources.
 
+use super::page::Page;
 use sayso::policy::{Subject, json};
 use sayso::{AttributeCheck, AttributeDefinition, AttributeQuestion, Caller, limits};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Answer, Body, Data, Member, Message, Options, Paging, Params, Refusal, ok, policies};
+use super::{Answer, Body, Data, Member, Message, Options, Paging, Params, Refusal, policies};
 use crate::extract::Nothing;
 use crate::objects::Objects;
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.post("/orgs/{slug}/api/v1/abac/check", check);
-    table.post("/orgs/{slug}/api/v1/abac/check-bulk", check_bulk);
-    table.get("/orgs/{slug}/api/v1/abac/my-attributes", own);
-    table.get("/orgs/{slug}/api/v1/abac/attribute-definitions", definitions);
-    table.get("/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes", of_resource);
-    table.put("/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes/{name}", set_on_resource);
-    table.delete("/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes/{name}", remove_from_resource);
-    table.put("/orgs/{slug}/api/v1/abac/users/{id}/attributes/{name}", set_on_user);
-    table.delete("/orgs/{slug}/api/v1/abac/users/{id}/attributes/{name}", remove_from_user);
+    let mut table = table.area("Attributes");
+    table.post("/orgs/{slug}/api/v1/abac/check", check, "Check by attributes");
+    table.post("/orgs/{slug}/api/v1/abac/check-bulk", check_bulk, "Check by attributes in bulk");
+    table.get("/orgs/{slug}/api/v1/abac/my-attributes", own, "Get the caller's attributes");
+    table.get("/orgs/{slug}/api/v1/abac/attribute-definitions", definitions, "List attribute definitions");
+    table.get(
+        "/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes",
+        of_resource,
+        "Get a resource's attributes",
+    );
+    table.put(
+        "/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes/{name}",
+        set_on_resource,
+        "Set a resource's attribute",
+    );
+    table.delete(
+        "/orgs/{slug}/api/v1/abac/resources/{type}/{id}/attributes/{name}",
+        remove_from_resource,
+        "Remove a resource's attribute",
+    );
+    table.put("/orgs/{slug}/api/v1/abac/users/{id}/attributes/{name}", set_on_user, "Set a user's attribute");
+    table.delete(
+        "/orgs/{slug}/api/v1/abac/users/{id}/attributes/{name}",
+        remove_from_user,
+        "Remove a user's attribute",
+    );
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AttributeCheck")]
 struct Check {
     #[serde(flatten)]
     question: AttributeQuestion,
     environment: Option<json::Object>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "AttributeDecision")]
 struct Decided {
     allowed: bool,
     reason: String,
@@ -47,7 +69,8 @@ impl Decided {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AttributeAnswer")]
 struct Checked<'a> {
     #[serde(flatten)]
     decided: Decided,
@@ -61,7 +84,10 @@ fn user_id(caller: &Caller) -> Option<&str> {
     if let Subject::User(id) = caller.subject() { Some(id) } else { None }
 }
 
-async fn check(Member(caller): Member, Body(Check { question, environment }): Body<Check>) -> Answer {
+async fn check(
+    Member(caller): Member,
+    Body(Check { question, environment }): Body<Check>,
+) -> Answer<Checked<'static>> {
     let mut checks = caller.check_attributes(std::slice::from_ref(&question), environment.as_ref()).await?;
     let mut check = checks.pop().ok_or_else(|| Refusal::invalid("nothing was checked"))??;
     let whole = caller.views_policies();
@@ -76,14 +102,17 @@ async fn check(Member(caller): Member, Body(Check { question, environment }): Bo
     })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AttributeChecks")]
 struct Checks {
+    #[schemars(with = "Vec<AttributeQuestion>", length(min = 1, max = limits::CHECKS))]
     checks: Vec<Value>,
     environment: Option<json::Object>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(rename = "AttributeResult")]
 enum Item {
     Decided {
         index: usize,
@@ -97,14 +126,18 @@ enum Item {
     },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AttributeResults")]
 struct Results<'a> {
     results: Vec<Item>,
     #[serde(skip_serializing_if = "Option::is_none")]
     user_id: Option<&'a str>,
 }
 
-async fn check_bulk(Member(caller): Member, Body(Checks { checks, environment }): Body<Checks>) -> Answer {
+async fn check_bulk(
+    Member(caller): Member,
+    Body(Checks { checks, environment }): Body<Checks>,
+) -> Answer<Results<'static>> {
     if !(1..=limits::CHECKS).contains(&checks.len()) {
         return Err(Refusal::invalid(format!("`checks` has 1 to {} items", limits::CHECKS)));
     }
@@ -126,18 +159,20 @@ async fn check_bulk(Member(caller): Member, Body(Checks { checks, environment })
     ok(&Results { results: results.collect(), user_id: user_id(&caller) })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OwnAttributes")]
 struct Own<'a> {
     user_id: &'a str,
     attributes: Value,
 }
 
-async fn own(Member(caller): Member) -> Answer {
+async fn own(Member(caller): Member) -> Answer<Own<'static>> {
     ok(&Own { user_id: caller.subject().id(), attributes: caller.own_attributes()? })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ResourceAttributes")]
 struct OfResource {
     resource_type: String,
     resource_id: String,
@@ -147,19 +182,21 @@ struct OfResource {
 async fn of_resource(
     Member(caller): Member,
     Params((_, kind, id)): Params<(String, String, String)>,
-) -> Answer {
+) -> Answer<OfResource> {
     let mut attributes = caller.resource_attributes(&kind, &id)?;
     attributes.extend([("id".into(), json!(id)), ("type".into(), json!(kind))]);
     ok(&OfResource { resource_type: kind, resource_id: id, attributes })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AttributeValue")]
 struct NewValue {
     value: Value,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ResourceAttribute")]
 struct SetOnResource {
     resource_type: String,
     resource_id: String,
@@ -167,8 +204,9 @@ struct SetOnResource {
     value: Value,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "UserAttribute")]
 struct SetOnUser {
     user_id: String,
     attribute_slug: String,
@@ -185,7 +223,7 @@ async fn set_on_resource(
     Member(caller): Member,
     Params((_, kind, id, name)): OnResource,
     Body(new): Body<NewValue>,
-) -> Answer {
+) -> Answer<Data<SetOnResource>> {
     caller.set_resource_attribute(&kind, &id, &name, Some(new.value.clone())).await?;
     ok(&Data::with(
         SetOnResource { resource_type: kind, resource_id: id, attribute_slug: name, value: new.value },
@@ -197,7 +235,7 @@ async fn remove_from_resource(
     Member(caller): Member,
     Params((_, kind, id, name)): OnResource,
     _: Body<Nothing>,
-) -> Answer {
+) -> Answer<Message> {
     caller.set_resource_attribute(&kind, &id, &name, None).await?;
     ok(&REMOVED)
 }
@@ -206,24 +244,30 @@ async fn set_on_user(
     Member(caller): Member,
     Params((_, id, name)): OnUser,
     Body(new): Body<NewValue>,
-) -> Answer {
+) -> Answer<Data<SetOnUser>> {
     caller.set_user_attribute(&id, &name, Some(new.value.clone())).await?;
     ok(&Data::with(SetOnUser { user_id: id, attribute_slug: name, value: new.value }, SET))
 }
 
-async fn remove_from_user(Member(caller): Member, Params((_, id, name)): OnUser, _: Body<Nothing>) -> Answer {
+async fn remove_from_user(
+    Member(caller): Member,
+    Params((_, id, name)): OnUser,
+    _: Body<Nothing>,
+) -> Answer<Message> {
     caller.set_user_attribute(&id, &name, None).await?;
     ok(&REMOVED)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Wanted {
     #[serde(rename = "type")]
+    #[schemars(extend("enum" = ["user", "resource", "environment"]))]
     of: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "AttributeDefinition")]
 struct Definition {
     /// Its place in the whole list.
     id: usize,
@@ -234,7 +278,10 @@ struct Definition {
 }
 
 /// The SDK reads one page as the whole list, so this has them all.
-async fn definitions(Member(caller): Member, Options(Wanted { of }): Options<Wanted>) -> Answer {
+async fn definitions(
+    Member(caller): Member,
+    Options(Wanted { of }): Options<Wanted>,
+) -> Answer<Page<Definition>> {
     let all = (1..).zip(caller.attribute_definitions().await?);
     if of.as_deref().is_some_and(|of| !matches!(of, "user" | "resource" | "environment")) {
         return Err(Refusal::invalid("`type` is `user`, `resource` or `environment`"));

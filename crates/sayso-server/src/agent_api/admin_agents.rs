@@ -1,35 +1,44 @@
 //! Agents, as admins manage them.
 
-use hyper::header::{CACHE_CONTROL, HeaderValue};
+use super::page::Page;
+use crate::openapi::Rfc3339;
 use jiff::Timestamp;
 use sayso::policy::{Agent, Budget, Capability, IdentityType, Status, json};
 use sayso::{AgentChanges, Caller, Listed, TokenKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Administrator, Answer, Body, Data, Message, Paging, Params, Refusal, created, ok, time};
+use super::{Administrator, Answer, Body, Data, Message, Paging, Params, Refusal, time};
 use crate::extract::Nothing;
+use crate::reply::{ok, private};
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.get("/orgs/{slug}/api/v1/admin/agents", list);
-    table.post("/orgs/{slug}/api/v1/admin/agents", create);
-    table.get("/orgs/{slug}/api/v1/admin/agents/{id}", one);
-    table.put("/orgs/{slug}/api/v1/admin/agents/{id}", update);
-    table.patch("/orgs/{slug}/api/v1/admin/agents/{id}", update);
-    table.delete("/orgs/{slug}/api/v1/admin/agents/{id}", delete);
-    table.get("/orgs/{slug}/api/v1/admin/agents/{id}/scopes", scopes);
-    table.put("/orgs/{slug}/api/v1/admin/agents/{id}/scopes", set_scopes);
-    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/activate", set_status::<true>);
-    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/deactivate", set_status::<false>);
-    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/enable", switch::<true>);
-    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/disable", switch::<false>);
+    let mut table = table.area("Agent records");
+    table.get("/orgs/{slug}/api/v1/admin/agents", list, "List agent records");
+    table.post("/orgs/{slug}/api/v1/admin/agents", create, "Create an agent");
+    table.get("/orgs/{slug}/api/v1/admin/agents/{id}", one, "Get an agent");
+    table.put("/orgs/{slug}/api/v1/admin/agents/{id}", update, "Update an agent by PUT");
+    table.patch("/orgs/{slug}/api/v1/admin/agents/{id}", update, "Update an agent");
+    table.delete("/orgs/{slug}/api/v1/admin/agents/{id}", delete, "Delete an agent");
+    table.get("/orgs/{slug}/api/v1/admin/agents/{id}/scopes", scopes, "Get an agent's capabilities");
+    table.put("/orgs/{slug}/api/v1/admin/agents/{id}/scopes", set_scopes, "Set an agent's capabilities");
+    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/activate", set_status::<true>, "Activate an agent");
+    table.post(
+        "/orgs/{slug}/api/v1/admin/agents/{id}/deactivate",
+        set_status::<false>,
+        "Deactivate an agent",
+    );
+    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/enable", switch::<true>, "Enable an agent");
+    table.post("/orgs/{slug}/api/v1/admin/agents/{id}/disable", switch::<false>, "Disable an agent");
 }
 
 type Id = Params<(String, String)>;
 
 /// An agent's record, as the clients read it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "AgentRecord")]
 struct Record {
     id: String,
     agent_id: String,
@@ -55,7 +64,9 @@ struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     jwks_uri: Option<Box<str>>,
     owned_by_file: bool,
+    #[schemars(with = "Rfc3339")]
     created_at: Timestamp,
+    #[schemars(with = "Rfc3339")]
     updated_at: Timestamp,
     /// Shown only when it is made.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,15 +104,16 @@ impl Record {
     }
 }
 
-async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer {
+async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer<Page<Record>> {
     ok(&paging.cut(caller.listed_agents()?, |agent| Record::new(&caller, agent)))
 }
 
-async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer {
+async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer<Data<Record>> {
     ok(&Data::of(Record::new(&caller, caller.listed_agent(&id)?)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("required" = ["name"]), description = "An agent to register.")]
 struct NewAgent {
     id: Option<String>,
     #[serde(flatten)]
@@ -111,36 +123,37 @@ struct NewAgent {
 async fn create(
     Administrator(caller): Administrator,
     Body(NewAgent { id, changes }): Body<NewAgent>,
-) -> Answer {
+) -> Answer<Data<Record>, 201> {
     if changes.name.as_ref().is_none_or(|name| name.trim().is_empty()) {
         return Err(Refusal::invalid("an agent needs a `name`"));
     }
     let mut record = Record::new(&caller, caller.create_agent(id.as_deref(), changes).await?);
     record.client_secret = Some(caller.rotate_token(&record.id, TokenKind::ClientSecret).await?.secret);
-    let mut response =
-        created(&Data::with(record, "The agent is created. Its secret is shown only this once."))?;
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+    private(&Data::with(record, "The agent is created. Its secret is shown only this once."))
 }
 
 async fn update(
     Administrator(caller): Administrator,
     Params((_, id)): Id,
     Body(changes): Body<AgentChanges>,
-) -> Answer {
+) -> Answer<Data<Record>> {
     ok(&Data::with(Record::new(&caller, caller.update_agent(&id, changes).await?), "The agent is updated."))
 }
 
-async fn delete(Administrator(caller): Administrator, Params((_, id)): Id, _: Body<Nothing>) -> Answer {
+async fn delete(
+    Administrator(caller): Administrator,
+    Params((_, id)): Id,
+    _: Body<Nothing>,
+) -> Answer<Message> {
     caller.delete_agent(&id).await?;
     ok(&Message { message: "The agent is deleted." })
 }
 
-async fn scopes(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer {
+async fn scopes(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer<Data<Vec<String>>> {
     ok(&Data::of(Record::new(&caller, caller.listed_agent(&id)?).capabilities))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Scopes {
     scopes: Vec<Capability>,
 }
@@ -149,7 +162,7 @@ async fn set_scopes(
     Administrator(caller): Administrator,
     Params((_, id)): Id,
     Body(body): Body<Scopes>,
-) -> Answer {
+) -> Answer<Data<Vec<String>>> {
     let changes = AgentChanges { capabilities: Some(body.scopes), ..AgentChanges::default() };
     let record = Record::new(&caller, caller.update_agent(&id, changes).await?);
     ok(&Data::with(record.capabilities, "The agent's capabilities are replaced."))
@@ -165,18 +178,25 @@ async fn with_status(caller: &Caller, id: &str, active: bool) -> Result<(Record,
     Ok((Record::new(caller, agent), message))
 }
 
-async fn set_status<const ACTIVE: bool>(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer {
+async fn set_status<const ACTIVE: bool>(
+    Administrator(caller): Administrator,
+    Params((_, id)): Id,
+) -> Answer<Data<Record>> {
     let (record, message) = with_status(&caller, &id, ACTIVE).await?;
     ok(&Data::with(record, message))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SwitchedAgent")]
 struct Switched {
     agent: Record,
     message: &'static str,
 }
 
-async fn switch<const ACTIVE: bool>(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer {
+async fn switch<const ACTIVE: bool>(
+    Administrator(caller): Administrator,
+    Params((_, id)): Id,
+) -> Answer<Switched> {
     let (agent, message) = with_status(&caller, &id, ACTIVE).await?;
     ok(&Switched { agent, message })
 }

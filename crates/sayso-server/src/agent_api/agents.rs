@@ -3,26 +3,30 @@
 use sayso::policy::mcp::{self, Tool};
 use sayso::policy::{Status, json};
 use sayso::{Code, DecidedBy, Registration};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Body, Member, ok};
+use super::{Answer, Body, Member};
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.get("/orgs/{slug}/api/v1/agents/me", me);
-    table.post("/orgs/{slug}/api/v1/agents/register", register);
-    table.post("/orgs/{slug}/api/v1/agents/ask", ask);
-    table.post("/orgs/{slug}/api/v1/agents/me/mcp/authorize", authorize_tool);
+    let mut table = table.area("Agents");
+    table.get("/orgs/{slug}/api/v1/agents/me", me, "Describe the calling agent");
+    table.post("/orgs/{slug}/api/v1/agents/register", register, "Register the calling agent");
+    table.post("/orgs/{slug}/api/v1/agents/ask", ask, "Ask");
+    table.post("/orgs/{slug}/api/v1/agents/me/mcp/authorize", authorize_tool, "Ask about a tool");
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Me<'a> {
     identity: Identity<'a>,
     capabilities: Vec<String>,
     workspace: Workspace<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Identity<'a> {
     id: &'a str,
     #[serde(rename = "type")]
@@ -34,13 +38,14 @@ struct Identity<'a> {
     status: Option<Status>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Workspace<'a> {
     slug: &'a str,
     api_base: String,
 }
 
-async fn me(Member(caller): Member) -> Answer {
+async fn me(Member(caller): Member) -> Answer<Me<'static>> {
     caller.refuse_organization_key()?;
     let (agent, subject, slug) = (caller.agent_record()?, caller.subject(), &*caller.organization().slug);
     let mut capabilities: Vec<_> = match (&agent, caller.permissions()) {
@@ -63,26 +68,31 @@ async fn me(Member(caller): Member) -> Answer {
     })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Registered<'a> {
     success: bool,
     agent_id: &'a str,
     name: Option<&'a str>,
 }
 
-async fn register(Member(caller): Member, Body(registration): Body<Registration>) -> Answer {
+async fn register(
+    Member(caller): Member,
+    Body(registration): Body<Registration>,
+) -> Answer<Registered<'static>> {
     let agent = caller.register_agent(registration).await?;
     ok(&Registered { success: true, agent_id: &agent.id, name: agent.name.as_deref() })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AskQuestion")]
 struct Question {
     action: String,
     #[serde(default)]
     context: json::Object,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AskAnswer")]
 struct Answered {
     allowed: bool,
     action: String,
@@ -95,7 +105,7 @@ struct Answered {
     approval_required: bool,
 }
 
-async fn ask(Member(caller): Member, Body(Question { action, context }): Body<Question>) -> Answer {
+async fn ask(Member(caller): Member, Body(Question { action, context }): Body<Question>) -> Answer<Answered> {
     let (asked, audit_id) = caller.ask(&action, Some(&context)).await?;
     ok(&Answered {
         allowed: asked.is_allowed(),
@@ -108,14 +118,14 @@ async fn ask(Member(caller): Member, Body(Question { action, context }): Body<Qu
     })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ToolQuestion {
     server_id: String,
     tool: String,
     arguments: Option<serde_json::Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ToolAnswer<'a> {
     allowed: bool,
     agent_id: &'a str,
@@ -123,14 +133,18 @@ struct ToolAnswer<'a> {
     reason: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Resource<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     id: &'a str,
 }
 
-async fn authorize_tool(Member(caller): Member, Body(question): Body<ToolQuestion>) -> Answer {
+async fn authorize_tool(
+    Member(caller): Member,
+    Body(question): Body<ToolQuestion>,
+) -> Answer<ToolAnswer<'static>> {
     let tool = Tool::new(&question.server_id, &question.tool)?;
     let (asked, resource) = (
         caller.ask_tool(&tool, question.arguments.as_ref()).await?,

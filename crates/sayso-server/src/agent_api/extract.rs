@@ -5,12 +5,14 @@ use hyper::StatusCode;
 use hyper::http::request::Parts;
 use sayso::Caller;
 use sayso::policy::json::Strict;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::Refusal;
 use crate::error::Failure;
 use crate::extract::{Json, Query, Seen};
 use crate::objects::Objects;
+use crate::openapi::{Describe, Operation};
 use crate::routes::App;
 
 /// The caller, as seen over this connection. Where the path has a `{slug}`, it is of that organization.
@@ -87,5 +89,35 @@ pub(super) fn placed(error: &serde_path_to_error::Error<serde_json::Error>) -> S
     match error.path().iter().len() {
         0 => error.inner().to_string(),
         _ => format!("`{}`: {}", error.path(), error.inner()),
+    }
+}
+
+impl Describe for Member {
+    fn describe(operation: &mut Operation<'_>) {
+        Seen::describe(operation);
+    }
+}
+
+impl<T: JsonSchema> Describe for Params<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.path::<T>();
+    }
+}
+
+impl<T: JsonSchema> Describe for Options<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.query::<T>();
+    }
+}
+
+impl<T: JsonSchema> Describe for Body<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.body::<T>();
+    }
+}
+
+impl Describe for Administrator {
+    fn describe(operation: &mut Operation<'_>) {
+        crate::extract::Admin::describe(operation);
     }
 }

@@ -1,40 +1,45 @@
 //! Just-in-time permissions: tasks, requests, tokens and their review.
 
 use hyper::StatusCode;
-use hyper::header::{CACHE_CONTROL, HeaderValue};
 use jiff::Timestamp;
 use sayso::{
     Code, JitRequest, JitState, JitStatus, Kind, Level, Purpose, Review, Task, TaskRequest, TaskStatus,
     Waiting,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::page::Page;
-use super::{Answer, Body, Member, Paging, Params, created, ok, time};
+use super::{Answer, Body, Member, Paging, Params, time};
 use crate::error::Failure;
+use crate::openapi::Rfc3339;
+use crate::reply::{ok, private};
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.post("/orgs/{slug}/api/v1/jit/task", open);
-    table.post("/orgs/{slug}/api/v1/jit/task/{id}/complete", complete);
-    table.post("/orgs/{slug}/api/v1/jit/task/{id}/evaluate", evaluate);
-    table.post("/orgs/{slug}/api/v1/jit/request", request);
-    table.get("/orgs/{slug}/api/v1/jit/request/{id}/status", status);
-    table.post("/orgs/{slug}/api/v1/jit/request/{id}/token", token);
-    table.get("/orgs/{slug}/api/v1/jit/pending", pending);
-    table.post("/orgs/{slug}/api/v1/jit/approve/{id}", approve);
-    table.post("/orgs/{slug}/api/v1/jit/deny/{id}", deny);
+    let mut table = table.area("Just-in-time permissions");
+    table.post("/orgs/{slug}/api/v1/jit/task", open, "Open a task");
+    table.post("/orgs/{slug}/api/v1/jit/task/{id}/complete", complete, "Complete a task");
+    table.post("/orgs/{slug}/api/v1/jit/task/{id}/evaluate", evaluate, "Evaluate a task");
+    table.post("/orgs/{slug}/api/v1/jit/request", request, "Request a permission");
+    table.get("/orgs/{slug}/api/v1/jit/request/{id}/status", status, "Get a permission request");
+    table.post("/orgs/{slug}/api/v1/jit/request/{id}/token", token, "Get a permission's token");
+    table.get("/orgs/{slug}/api/v1/jit/pending", pending, "List pending permission requests");
+    table.post("/orgs/{slug}/api/v1/jit/approve/{id}", approve, "Approve a permission request");
+    table.post("/orgs/{slug}/api/v1/jit/deny/{id}", deny, "Deny a permission request");
 }
 
 /// The organization's slug, and a task's or a request's id.
 type Named = Params<(String, String)>;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OpenedTask")]
 struct Opened {
     /// A task is its own session.
     caep_session_id: String,
     task_id: String,
+    #[schemars(with = "Rfc3339")]
     expires_at: Timestamp,
     agent: Value,
     agent_id: String,
@@ -42,31 +47,35 @@ struct Opened {
     on_behalf_of: Option<String>,
 }
 
-async fn open(Member(caller): Member, Body(asked): Body<TaskRequest>) -> Answer {
+async fn open(Member(caller): Member, Body(asked): Body<TaskRequest>) -> Answer<Opened, 201> {
     let Task { task_id, agent_id, on_behalf_of, expires_at, .. } = caller.open_task(asked).await?;
     let (caep_session_id, agent) = (task_id.clone(), json!({"id": agent_id}));
-    created(&Opened { caep_session_id, task_id, expires_at: time(expires_at), agent, agent_id, on_behalf_of })
+    ok(&Opened { caep_session_id, task_id, expires_at: time(expires_at), agent, agent_id, on_behalf_of })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CompletedTask")]
 struct Completed {
     task_id: String,
     status: TaskStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     completed_at: Option<Timestamp>,
 }
 
-async fn complete(Member(caller): Member, Params((_, id)): Named) -> Answer {
+async fn complete(Member(caller): Member, Params((_, id)): Named) -> Answer<Completed> {
     let Task { task_id, status, ended_at, .. } = caller.end_task(&id, TaskStatus::Completed).await?;
     ok(&Completed { task_id, status, completed_at: ended_at.map(time) })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "TaskOutcome")]
 pub(crate) struct Outcome {
     result: Option<TaskStatus>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "EvaluatedTask")]
 struct Evaluated {
     task_id: String,
     active: bool,
@@ -76,7 +85,11 @@ struct Evaluated {
 }
 
 /// One client means "close" by this, and sends a `result`. The other means "assess".
-async fn evaluate(Member(caller): Member, Params((_, id)): Named, Body(outcome): Body<Outcome>) -> Answer {
+async fn evaluate(
+    Member(caller): Member,
+    Params((_, id)): Named,
+    Body(outcome): Body<Outcome>,
+) -> Answer<Evaluated> {
     let Task { task_id, status, denials, .. } = match outcome.result {
         Some(result) => caller.end_task(&id, result).await?,
         None => caller.task(&id).await?,
@@ -92,7 +105,8 @@ async fn evaluate(Member(caller): Member, Params((_, id)): Named, Body(outcome):
 }
 
 /// The URLs are paths, since the SDK sends its token to whatever URL it is given.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "JitStanding", description = "Where a request stands. Its URLs are paths.")]
 struct Standing {
     request_id: String,
     task_id: String,
@@ -106,6 +120,7 @@ struct Standing {
     #[serde(skip_serializing_if = "Option::is_none")]
     status_url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     delegation_consent_required: Option<bool>,
@@ -147,15 +162,16 @@ async fn request(
     Member(caller): Member,
     Params(slug): Params<String>,
     Body(asked): Body<JitRequest>,
-) -> Answer {
-    created(&Standing::new(&slug, caller.request_permission(asked).await?))
+) -> Answer<Standing, 201> {
+    ok(&Standing::new(&slug, caller.request_permission(asked).await?))
 }
 
-async fn status(Member(caller): Member, Params((slug, id)): Named) -> Answer {
+async fn status(Member(caller): Member, Params((slug, id)): Named) -> Answer<Standing> {
     ok(&Standing::new(&slug, caller.permission_status(&id).await?))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "JitToken")]
 struct Issued<'a> {
     access_token: &'a str,
     token_type: &'static str,
@@ -166,14 +182,14 @@ struct Issued<'a> {
     jit_request_id: &'a str,
 }
 
-async fn token(Member(caller): Member, Params((_, id)): Named) -> Answer {
+async fn token(Member(caller): Member, Params((_, id)): Named) -> Answer<Issued<'static>> {
     let token = caller.permission_token(&id).await.map_err(|error| {
         let is_inactive = error.code() == Code::TaskNotActive;
         let mut failure = Failure::from(error);
         failure.status = if is_inactive { StatusCode::FORBIDDEN } else { failure.status };
         failure
     })?;
-    let mut response = ok(&Issued {
+    private(&Issued {
         access_token: &token.secret,
         token_type: "Bearer",
         expires_in: token.expires_in(),
@@ -181,12 +197,11 @@ async fn token(Member(caller): Member, Params((_, id)): Named) -> Answer {
         authorization_details: token.claims.more.get("authorization_details"),
         task_id: token.claims.more.get("task_id"),
         jit_request_id: &id,
-    })?;
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+    })
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(rename = "PendingJitRequest")]
 struct Pending {
     request_id: String,
     status: JitStatus,
@@ -200,6 +215,7 @@ struct Pending {
     requested_ttl: u32,
     risk_level: Level,
     risk_score: u8,
+    #[schemars(with = "Option<Rfc3339>")]
     expires_at: Option<Timestamp>,
 }
 
@@ -222,7 +238,8 @@ impl Pending {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PendingJitRequests")]
 struct AllPending {
     #[serde(flatten)]
     page: Page<Pending>,
@@ -230,16 +247,24 @@ struct AllPending {
     count: usize,
 }
 
-async fn pending(Member(caller): Member, paging: Paging) -> Answer {
+async fn pending(Member(caller): Member, paging: Paging) -> Answer<AllPending> {
     let (waiting, total) = caller.waiting(Kind::Jit, paging.offset(), paging.limit).await?;
     let page = paging.page(waiting.into_iter().filter_map(Pending::new).collect(), total);
     ok(&AllPending { pending_requests: page.data.clone(), count: page.data.len(), page })
 }
 
-async fn approve(Member(caller): Member, Params((slug, id)): Named, Body(review): Body<Review>) -> Answer {
+async fn approve(
+    Member(caller): Member,
+    Params((slug, id)): Named,
+    Body(review): Body<Review>,
+) -> Answer<Standing> {
     ok(&Standing::new(&slug, caller.approve_permission(&id, review).await?))
 }
 
-async fn deny(Member(caller): Member, Params((slug, id)): Named, Body(review): Body<Review>) -> Answer {
+async fn deny(
+    Member(caller): Member,
+    Params((slug, id)): Named,
+    Body(review): Body<Review>,
+) -> Answer<Standing> {
     ok(&Standing::new(&slug, caller.deny_permission(&id, review).await?))
 }

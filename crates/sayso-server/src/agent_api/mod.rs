@@ -16,8 +16,8 @@ mod refusal;
 mod zanzibar;
 
 pub(crate) use self::extract::{Administrator, Body, Member, Options, Params};
-pub(crate) use self::page::{Paging, time};
-pub(crate) use self::refusal::{Answer, Data, Message, Refusal, created, ok};
+pub(crate) use self::page::{Page, Paging, time};
+pub(crate) use self::refusal::{Answer, Data, Message, Refusal};
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {

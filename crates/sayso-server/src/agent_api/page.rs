@@ -4,9 +4,11 @@ use axum::extract::FromRequestParts;
 use hyper::http::request::Parts;
 use jiff::Timestamp;
 use sayso::{Millis, limits};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Options, Refusal};
+use crate::openapi::{Describe, Operation};
 use crate::routes::App;
 
 const DEFAULT_LIMIT: usize = 25;
@@ -18,14 +20,15 @@ pub(crate) struct Paging {
     pub(crate) limit: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 pub(crate) struct Page<T> {
     pub(crate) data: Vec<T>,
     pub(crate) meta: Pagination,
     pub(crate) pagination: Pagination,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Pagination {
     pub(crate) total: u64,
@@ -72,15 +75,25 @@ impl Paging {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Asked {
+    #[schemars(range(min = 1))]
+    page: Option<u32>,
+    /// Items to a page: 25 by default, and lowered to 100.
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+}
+
+impl Describe for Paging {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.query::<Asked>();
+    }
+}
+
 impl FromRequestParts<App> for Paging {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Asked {
-            page: Option<u32>,
-            limit: Option<usize>,
-        }
         let Options(Asked { page, limit }) = Options::from_request_parts(parts, app).await?;
         Self::new(page, limit)
     }

@@ -5,43 +5,60 @@ use std::collections::BTreeMap;
 use hyper::StatusCode;
 use sayso::policy::{Slug, Subject, json};
 use sayso::{Caller, Code, HeldPermission, limits};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::page::Pagination;
-use super::{Answer, Body, Member, Paging, Refusal, ok};
+use super::{Answer, Body, Member, Paging, Refusal};
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.post("/api/v1/authz/check", check);
-    table.post("/api/v1/authz/check-bulk", check_bulk);
-    table.post("/api/v1/authz/check-any", check_together::<false>);
-    table.post("/api/v1/authz/check-all", check_together::<true>);
-    table.get("/api/v1/authz/permissions", list);
+    let mut table = table.area("Permissions");
+    table
+        .post("/api/v1/authz/check", check, "Check a permission")
+        .also(|operation| operation.note("Needs `permission`."));
+    table
+        .post("/api/v1/authz/check-bulk", check_bulk, "Check each permission")
+        .also(|operation| operation.note("Needs `permissions`."));
+    table
+        .post("/api/v1/authz/check-any", check_together::<false>, "Check any permission")
+        .also(|operation| operation.note("Needs `permissions`."));
+    table
+        .post("/api/v1/authz/check-all", check_together::<true>, "Check all permissions")
+        .also(|operation| operation.note("Needs `permissions`."));
+    table.get("/api/v1/authz/permissions", list, "List the caller's permissions");
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "PermissionQuestion")]
 struct Question {
     permission: Option<String>,
+    #[schemars(with = "Option<Vec<String>>", length(min = 1, max = limits::CHECKS))]
     permissions: Option<Value>,
     #[serde(default)]
     context: json::Object,
     subject: Option<Named>,
     /// Read only to be refused: ignored, either would make the check about the caller instead.
     #[serde(alias = "userId")]
+    #[schemars(skip)]
     user_id: Option<Value>,
     #[serde(alias = "agentId")]
+    #[schemars(skip)]
     agent_id: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct Named {
     #[serde(rename = "type")]
     kind: String,
     id: String,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "PermissionAnswer")]
 struct Checked {
     #[serde(skip_serializing_if = "Option::is_none")]
     allowed: Option<bool>,
@@ -97,14 +114,14 @@ impl Question {
     }
 }
 
-async fn check(Member(caller): Member, Body(mut question): Body<Question>) -> Answer {
+async fn check(Member(caller): Member, Body(mut question): Body<Question>) -> Answer<Checked> {
     let missing = || Refusal::coded(StatusCode::BAD_REQUEST, "missing_permission", "`permission` is missing");
     let name = question.permission.take().filter(|name| !name.is_empty()).ok_or_else(missing)?;
     let (allowed, checked) = question.put(&caller, &[Slug::requested(&name)?]).await?;
     ok(&Checked { allowed: Some(allowed == [true]), permission: Some(name), ..checked })
 }
 
-async fn check_bulk(Member(caller): Member, Body(mut question): Body<Question>) -> Answer {
+async fn check_bulk(Member(caller): Member, Body(mut question): Body<Question>) -> Answer<Checked> {
     let (names, slugs) = question.list()?;
     let (allowed, checked) = question.put(&caller, &slugs).await?;
     ok(&Checked { results: Some(names.into_iter().zip(allowed).collect()), ..checked })
@@ -113,20 +130,22 @@ async fn check_bulk(Member(caller): Member, Body(mut question): Body<Question>) 
 async fn check_together<const ALL: bool>(
     Member(caller): Member,
     Body(mut question): Body<Question>,
-) -> Answer {
+) -> Answer<Checked> {
     let (names, slugs) = question.list()?;
     let (each, checked) = question.put(&caller, &slugs).await?;
     let allowed = if ALL { !each.contains(&false) } else { each.contains(&true) };
     ok(&Checked { allowed: Some(allowed), permissions: Some(names), ..checked })
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(rename = "HeldPermission")]
 struct Held {
     slug: Slug,
     source: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "HeldPermissions")]
 struct Holdings<'a> {
     user_id: &'a str,
     /// All of them, whatever the page.
@@ -136,7 +155,7 @@ struct Holdings<'a> {
     pagination: Pagination,
 }
 
-async fn list(Member(caller): Member, paging: Paging) -> Answer {
+async fn list(Member(caller): Member, paging: Paging) -> Answer<Holdings<'static>> {
     let held = caller.permissions()?.into_iter();
     let permissions: Vec<_> = held.map(|HeldPermission { slug, source }| Held { slug, source }).collect();
     let page = paging.cut(permissions.iter().collect(), Held::clone);

@@ -1,24 +1,29 @@
 //! Policies, as admins manage them.
 
+use super::page::Page;
+use crate::openapi::Rfc3339;
 use jiff::Timestamp;
 use sayso::policy::{Conditions, Effect, Policy, json};
 use sayso::{Code, Error, Listed};
-use serde::Serialize;
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Administrator, Answer, Body, Data, Message, Paging, Params, Refusal, created, ok, time};
+use super::{Administrator, Answer, Body, Data, Message, Paging, Params, Refusal, time};
 use crate::extract::Nothing;
 use crate::objects::Objects;
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.get("/orgs/{slug}/api/v1/abac/policies", list);
-    table.post("/orgs/{slug}/api/v1/abac/policies", create);
-    table.get("/orgs/{slug}/api/v1/abac/policies/{id}", one);
-    table.put("/orgs/{slug}/api/v1/abac/policies/{id}", update);
-    table.patch("/orgs/{slug}/api/v1/abac/policies/{id}", update);
-    table.delete("/orgs/{slug}/api/v1/abac/policies/{id}", delete);
-    table.post("/orgs/{slug}/api/v1/abac/policies/{id}/toggle", toggle);
+    let mut table = table.area("Policies");
+    table.get("/orgs/{slug}/api/v1/abac/policies", list, "List policies");
+    table.post("/orgs/{slug}/api/v1/abac/policies", create, "Create a policy");
+    table.get("/orgs/{slug}/api/v1/abac/policies/{id}", one, "Get a policy");
+    table.put("/orgs/{slug}/api/v1/abac/policies/{id}", update, "Update a policy by PUT");
+    table.patch("/orgs/{slug}/api/v1/abac/policies/{id}", update, "Update a policy");
+    table.delete("/orgs/{slug}/api/v1/abac/policies/{id}", delete, "Delete a policy");
+    table.post("/orgs/{slug}/api/v1/abac/policies/{id}/toggle", toggle, "Toggle a policy");
 }
 
 type Id = Params<(String, u64)>;
@@ -27,8 +32,9 @@ type Id = Params<(String, u64)>;
 const READ_ONLY: [&str; 4] = ["id", "isSystem", "createdAt", "updatedAt"];
 
 /// A policy, as the clients read it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "PolicyRecord")]
 pub(super) struct Record {
     id: u64,
     slug: String,
@@ -44,7 +50,9 @@ pub(super) struct Record {
     is_active: bool,
     /// Whether the policy file owns it.
     is_system: bool,
+    #[schemars(with = "Rfc3339")]
     created_at: Timestamp,
+    #[schemars(with = "Rfc3339")]
     updated_at: Timestamp,
     /// Its other keys, as a policy file has them.
     #[serde(flatten)]
@@ -79,6 +87,32 @@ impl From<Listed<Policy>> for Record {
 
 fn members(policy: &Policy) -> json::Object {
     if let Value::Object(members) = json!(policy) { members } else { json::Object::new() }
+}
+
+/// The members to change. The others stay as they are.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "PolicyChanges")]
+struct Changes(#[schemars(schema_with = "keys")] json::Object);
+
+/// A policy to add beside those of the policy file.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "NewPolicy", extend("required" = ["name", "effect", "resourceType", "action"]))]
+struct New(#[schemars(schema_with = "keys")] json::Object);
+
+/// What [`translate`] takes: a policy's keys, in the clients' spelling.
+fn keys(generator: &mut schemars::SchemaGenerator) -> Schema {
+    let policy = Policy::json_schema(generator);
+    let mut keys = policy.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+    for (ours, theirs) in [("resource_type", "resourceType"), ("active", "isActive")] {
+        let schema = keys.remove(ours);
+        keys.extend(schema.map(|schema| (theirs.into(), schema)));
+    }
+    keys.insert("slug".into(), json!({"type": "string"}));
+    keys.insert(
+        "requiresApproval".into(),
+        json!({"type": "boolean", "description": "Makes a `deny` an approval."}),
+    );
+    schemars::json_schema!({"type": "object", "properties": keys})
 }
 
 /// A body's slug, and its other members under the keys of a policy file. Unknown ones are left for
@@ -121,41 +155,52 @@ fn read(keys: json::Object) -> sayso::Result<Policy> {
     Ok(Policy { conditions: policy.conditions.filter(|tree| *tree != Conditions::default()), ..policy })
 }
 
-async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer {
+async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer<Page<Record>> {
     ok(&paging.cut(caller.policies()?, Record::from))
 }
 
-async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer {
+async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer<Data<Record>> {
     ok(&Data::of(Record::from(caller.policy(id)?)))
 }
 
-async fn create(Administrator(caller): Administrator, Body(body): Body<json::Object>) -> Answer {
+async fn create(
+    Administrator(caller): Administrator,
+    Body(New(body)): Body<New>,
+) -> Answer<Data<Record>, 201> {
     let (slug, keys) = translate(body)?;
     let policy = read(keys)?;
     if policy.resource_type.is_none() || policy.action.is_none() {
         return Err(Refusal::invalid("a policy needs `resourceType` and `action`; either may be `*`"));
     }
-    created(&Data::with(Record::from(caller.create_policy(policy, slug).await?), "The policy is created."))
+    ok(&Data::with(Record::from(caller.create_policy(policy, slug).await?), "The policy is created."))
 }
 
 /// With either method, what the body leaves out stays as it is.
 async fn update(
     Administrator(caller): Administrator,
     Params((_, id)): Id,
-    Body(body): Body<json::Object>,
-) -> Answer {
+    Body(Changes(body)): Body<Changes>,
+) -> Answer<Data<Record>> {
     let (slug, keys) = translate(body)?;
     let change = move |old: Policy| read(members(&old).into_iter().chain(keys.clone()).collect());
     ok(&Data::with(Record::from(caller.update_policy(id, slug, change).await?), "The policy is updated."))
 }
 
-async fn toggle(Administrator(caller): Administrator, Params((_, id)): Id, _: Body<Nothing>) -> Answer {
+async fn toggle(
+    Administrator(caller): Administrator,
+    Params((_, id)): Id,
+    _: Body<Nothing>,
+) -> Answer<Data<Record>> {
     let policy = caller.update_policy(id, None, |old| Ok(Policy { active: !old.active, ..old })).await?;
     let message = if policy.record.active { "The policy is active." } else { "The policy is inactive." };
     ok(&Data::with(Record::from(policy), message))
 }
 
-async fn delete(Administrator(caller): Administrator, Params((_, id)): Id, _: Body<Nothing>) -> Answer {
+async fn delete(
+    Administrator(caller): Administrator,
+    Params((_, id)): Id,
+    _: Body<Nothing>,
+) -> Answer<Message> {
     caller.delete_policy(id).await?;
     ok(&Message { message: "The policy is deleted." })
 }

@@ -1,25 +1,31 @@
 //! Push approvals. The token is the record's id: a handle for polling, and never a credential.
 
+use super::page::Page;
+use crate::openapi::Rfc3339;
 use jiff::Timestamp;
 use sayso::policy::json;
 use sayso::{Kind, Level, PushPurpose, PushState, PushStatus};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Body, Member, Paging, Params, created, ok, time};
+use super::{Answer, Body, Member, Paging, Params, time};
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.post("/orgs/{slug}/api/v1/agents/me/approvals", ask);
-    table.get("/orgs/{slug}/api/v1/agents/me/approvals/{token}/status", status);
-    table.get("/orgs/{slug}/api/v1/approvals", waiting);
-    table.post("/orgs/{slug}/api/v1/approvals/{token}/approve", approve);
-    table.post("/orgs/{slug}/api/v1/approvals/{token}/deny", deny);
+    let mut table = table.area("Push approvals");
+    table.post("/orgs/{slug}/api/v1/agents/me/approvals", ask, "Ask a user to approve");
+    table.get("/orgs/{slug}/api/v1/agents/me/approvals/{token}/status", status, "Get a push approval");
+    table.get("/orgs/{slug}/api/v1/approvals", waiting, "List push approvals");
+    table.post("/orgs/{slug}/api/v1/approvals/{token}/approve", approve, "Approve a push approval");
+    table.post("/orgs/{slug}/api/v1/approvals/{token}/deny", deny, "Deny a push approval");
 }
 
 /// The organization's slug, and an approval's token.
 type Named = Params<(String, String)>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "PushQuestion")]
 pub(crate) struct Question {
     task_id: String,
     reason: String,
@@ -29,7 +35,8 @@ pub(crate) struct Question {
     meta: Option<json::Object>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PushApproval")]
 struct Standing {
     approval_token: String,
     status: PushStatus,
@@ -40,14 +47,16 @@ struct Standing {
     #[serde(skip_serializing_if = "Option::is_none")]
     meta: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     responded_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     approved_by: Option<Approver>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Approver {
     user_id: u64,
 }
@@ -69,27 +78,25 @@ impl From<PushState> for Standing {
     }
 }
 
-async fn ask(Member(caller): Member, Body(question): Body<Question>) -> Answer {
+async fn ask(Member(caller): Member, Body(question): Body<Question>) -> Answer<Standing, 201> {
     let Question { task_id, reason, impact, on_behalf_of, meta } = question;
-    created(&Standing::from(
-        caller.ask_user(PushPurpose { task_id, reason, impact, on_behalf_of }, meta).await?,
-    ))
+    ok(&Standing::from(caller.ask_user(PushPurpose { task_id, reason, impact, on_behalf_of }, meta).await?))
 }
 
-async fn status(Member(caller): Member, Params((_, token)): Named) -> Answer {
+async fn status(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
     ok(&Standing::from(caller.user_answer(&token).await?))
 }
 
-async fn waiting(Member(caller): Member, paging: Paging) -> Answer {
+async fn waiting(Member(caller): Member, paging: Paging) -> Answer<Page<Standing>> {
     let (waiting, total) = caller.waiting(Kind::Push, paging.offset(), paging.limit).await?;
     let states = waiting.into_iter().filter_map(|one| PushState::of(one.state));
     ok(&paging.page(states.map(Standing::from).collect(), total))
 }
 
-async fn approve(Member(caller): Member, Params((_, token)): Named) -> Answer {
+async fn approve(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
     ok(&Standing::from(caller.answer_agent(&token, true).await?))
 }
 
-async fn deny(Member(caller): Member, Params((_, token)): Named) -> Answer {
+async fn deny(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
     ok(&Standing::from(caller.answer_agent(&token, false).await?))
 }

@@ -4,23 +4,18 @@ use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use sayso::MissingScope;
 use sayso::policy::Problem;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::error::{Failure, reply};
+use crate::error::Failure;
+use crate::openapi::{Describe, JSON, Operation};
+use crate::reply::Sent;
 
-pub(crate) type Answer = Result<Response, Refusal>;
+pub(crate) type Answer<T, const STATUS: u16 = 200> = Result<Sent<T, STATUS>, Refusal>;
 
-pub(crate) fn ok(body: &impl Serialize) -> Answer {
-    Ok(reply(StatusCode::OK, body)?)
-}
-
-pub(crate) fn created(body: &impl Serialize) -> Answer {
-    Ok(reply(StatusCode::CREATED, body)?)
-}
-
-/// A reply about one record.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 pub(crate) struct Data<T> {
     data: T,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,7 +32,7 @@ impl<T> Data<T> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Message {
     pub(crate) message: &'static str,
 }
@@ -49,7 +44,8 @@ pub(crate) struct Refusal {
     coded: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AgentApiError")]
 struct Wire<'a> {
     error: &'a str,
     message: &'a str,
@@ -120,5 +116,11 @@ impl From<sayso::Error> for Refusal {
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
         Failure::from(problem).into()
+    }
+}
+
+impl Describe for Refusal {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.refusal::<Wire<'_>>(JSON);
     }
 }

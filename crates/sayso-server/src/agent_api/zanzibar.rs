@@ -3,22 +3,31 @@
 use hyper::StatusCode;
 use sayso::policy::{Expansion, ObjectRef, Operator, Page, Problem, SubjectRef};
 use sayso::{Code, Error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::permissions::unprivileged;
-use super::{Answer, Body, Member, Refusal, ok};
+use super::{Answer, Body, Member, Refusal};
 use crate::limits;
+use crate::reply::ok;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.post("/api/v1/authz/zanzibar/check", check::<false>);
-    table.post("/api/v1/authz/zanzibar/expand", expand);
-    table.post("/orgs/{slug}/api/v1/zanzibar/check", check::<true>);
-    table.post("/orgs/{slug}/api/v1/zanzibar/expand", expand);
+    let mut table = table.area("Relationships");
+    table.post("/api/v1/authz/zanzibar/check", check::<false>, "Check a Zanzibar relation");
+    table.post("/api/v1/authz/zanzibar/expand", expand, "Expand a Zanzibar relation");
+    table.post(
+        "/orgs/{slug}/api/v1/zanzibar/check",
+        check::<true>,
+        "Check a Zanzibar relation by organization",
+    );
+    table.post("/orgs/{slug}/api/v1/zanzibar/expand", expand, "Expand a Zanzibar relation by organization");
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
+#[schemars(rename = "ZanzibarQuestion")]
+#[schemars(extend("required" = ["object", "relation"]))]
 struct Question {
     object: String,
     relation: String,
@@ -26,7 +35,8 @@ struct Question {
     subject: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ZanzibarAnswer")]
 struct Checked {
     allowed: bool,
     #[serde(flatten)]
@@ -36,7 +46,8 @@ struct Checked {
     user: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ZanzibarTree")]
 struct Expanded {
     tree: Expansion,
 }
@@ -58,7 +69,10 @@ fn refuse(error: Error) -> Refusal {
     }
 }
 
-async fn check<const SCOPED: bool>(Member(caller): Member, Body(question): Body<Question>) -> Answer {
+async fn check<const SCOPED: bool>(
+    Member(caller): Member,
+    Body(question): Body<Question>,
+) -> Answer<Checked> {
     require(&[
         ("object", &question.object),
         ("relation", &question.relation),
@@ -76,7 +90,7 @@ async fn check<const SCOPED: bool>(Member(caller): Member, Body(question): Body<
     ok(&checked.await.map_err(refuse)?)
 }
 
-async fn expand(Member(caller): Member, Body(question): Body<Question>) -> Answer {
+async fn expand(Member(caller): Member, Body(question): Body<Question>) -> Answer<Expanded> {
     require(&[("object", &question.object), ("relation", &question.relation)])?;
     let tree = caller.inquire(Vec::new(), move |inquiry| {
         let object = ObjectRef::requested(&question.object).map_err(|problem| problem.within("object"))?;

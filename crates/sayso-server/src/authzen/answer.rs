@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 use sayso::policy::{Obligation, ObligationType, json};
 use sayso::{Evaluation, EvaluationId, NextAction, Permit, Refusal};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::agent_api::time;
 use crate::limits;
+use crate::openapi::Rfc3339;
 
 pub(super) const ALLOWED: &str = r#"{"decision":true}"#;
 
@@ -16,26 +18,33 @@ struct Decision<T> {
     context: T,
 }
 
-#[derive(Serialize)]
-struct Permitted<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PermitContext")]
+pub(super) struct Permitted<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<Approval<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     obligations: Vec<Obliged<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AccessApproval")]
 pub(super) struct Approval<'a> {
     pub(super) id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     pub(super) approved_at: Option<Timestamp>,
+    #[schemars(with = "Rfc3339")]
     pub(super) approved_until: Timestamp,
 }
 
 /// `id` and `reason_admin` are LumoAuth's names; `evaluation_id` and `reason` are the standard's.
-#[derive(Serialize)]
-struct Denied<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DenyContext")]
+pub(super) struct Denied<'a> {
+    #[schemars(with = "String")]
     id: EvaluationId,
+    #[schemars(with = "String")]
     evaluation_id: EvaluationId,
     reason: &'a str,
     reason_admin: English<'a>,
@@ -48,30 +57,36 @@ struct Denied<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_after: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     evaluated_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     access_request: Option<Requestable<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct English<'a> {
     en: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AccessOffer")]
 struct Requestable<'a> {
+    #[schemars(with = "Rfc3339")]
     expires_at: Timestamp,
     binding_token: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     display: Option<Display<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 pub(super) struct Display<'a> {
     pub(super) title: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ObligationDue")]
 pub(super) struct Obliged<'a> {
     id: String,
     #[serde(rename = "type")]

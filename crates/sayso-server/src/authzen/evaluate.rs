@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use hyper::StatusCode;
 use sayso::policy::Connection;
 use sayso::{Evaluation, Evaluator};
+use schemars::JsonSchema;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
@@ -13,9 +14,12 @@ use serde_json::value::RawValue;
 
 use super::answer::{ALLOWED, Ids, write};
 use super::wire::{Body, Parts};
-use crate::error::{Failure, Reply, raw};
+use crate::error::{Failure, raw};
 use crate::extract::{parse, parse_object};
 use crate::limits;
+
+/// Written by hand, for speed. [`super::described`] has its shape.
+type Reply = Result<axum::response::Response, Failure>;
 
 /// About how long a deny is.
 const ANSWER_BYTES: usize = 256;
@@ -35,13 +39,15 @@ async fn single(evaluator: &mut Evaluator<'_>, parts: Parts<'_>, connection: Con
     }
 }
 
-#[derive(Default, Deserialize)]
-struct Options {
+#[derive(Default, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Options {
     evaluations_semantic: Option<Semantic>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 enum Semantic {
     ExecuteAll,
     DenyOnFirstDeny,

@@ -1,33 +1,45 @@
 //! The OpenID AuthZEN Authorization API 1.0, on the standard's paths and on LumoAuth's.
 
 mod answer;
+mod described;
 mod evaluate;
 mod requests;
 mod search;
 mod wire;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use axum::extract::State;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Uri};
 use sayso::Sayso;
 use sayso::policy::ObligationType;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use self::wire::Sought;
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
+use crate::reply::{Reply, ok};
 use crate::routes::App;
 use crate::table::Table;
 use crate::upload::Upload;
 use crate::{extract, limits};
 
 pub(crate) fn routes(table: &mut Table) {
-    table.get("/.well-known/authzen-configuration", discovery);
-    table.get("/.well-known/authzen-configuration/{*path}", discovery);
-    requests::routes(table);
+    let mut table = table.area("AuthZEN");
+    table.get("/.well-known/authzen-configuration", discovery, "Discover the AuthZEN endpoints");
+    table
+        .get(
+            "/.well-known/authzen-configuration/{*path}",
+            discovery,
+            "Discover the AuthZEN endpoints under a path",
+        )
+        .also(|operation| operation.note("For a server whose public URL has this path."));
+    described::list(&mut table);
+    requests::routes(&mut table);
 }
 
 const STANDARD: &str = "/access/v1/";
@@ -57,10 +69,6 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn paths() -> impl Iterator<Item = String> {
-        [STANDARD, LUMOAUTH].into_iter().flat_map(|base| OPERATIONS.map(|(name, ..)| format!("{base}{name}")))
-    }
-
     pub(crate) fn at(path: &str) -> Option<Self> {
         let standard = path.strip_prefix(STANDARD);
         let name = standard.or_else(|| path.strip_prefix(LUMOAUTH))?;
@@ -78,7 +86,12 @@ impl Endpoint {
         self.try_answer(sayso, request, peer).await.unwrap_or_else(refuse)
     }
 
-    async fn try_answer(self, sayso: &Sayso, request: Request<Upload>, peer: IpAddr) -> Reply {
+    async fn try_answer(
+        self,
+        sayso: &Sayso,
+        request: Request<Upload>,
+        peer: IpAddr,
+    ) -> Result<Response, Failure> {
         let (parts, body) = request.into_parts();
         let caller = extract::authenticate(sayso, &parts).await?;
         let body = extract::read_body(body, limits::BODY_BYTES).await?;
@@ -95,7 +108,7 @@ impl Endpoint {
                 let search = move |inquiry: &_| {
                     Ok(search::answer(inquiry, sought, &body, extract::connection(&parts, peer)))
                 };
-                Box::pin(caller.inquire(Vec::new(), search)).await?
+                Box::pin(caller.inquire(Vec::new(), search)).await?.map(IntoResponse::into_response)
             }
         }
     }
@@ -118,19 +131,33 @@ fn is_discovery(path: &str, public_url: &str) -> bool {
     path.strip_prefix(DISCOVERY).is_some_and(|rest| rest.is_empty() || rest.strip_prefix('/') == Some(own))
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AuthzenConfiguration")]
+struct Configuration {
+    policy_decision_point: String,
+    /// Each operation's URL, under the standard's key for it.
+    #[serde(flatten)]
+    endpoints: BTreeMap<&'static str, String>,
+    access_request_endpoint: String,
+    capabilities: Vec<&'static str>,
+    jwks_uri: String,
+    supported_obligations: Vec<ObligationType>,
+}
+
 /// The URLs come from the settings, never from a request's `Host`.
-async fn discovery(State(App { public_url, sayso, .. }): State<App>, uri: Uri) -> Reply {
+async fn discovery(State(App { public_url, sayso, .. }): State<App>, uri: Uri) -> Reply<Configuration> {
     if !is_discovery(uri.path(), &public_url) {
         return Err(Failure::no_route());
     }
-    let endpoints =
-        OPERATIONS.iter().map(|(path, key, _)| (*key, json!(format!("{public_url}{STANDARD}{path}"))));
-    let members = endpoints.chain([
-        ("policy_decision_point", json!(*public_url)),
-        ("access_request_endpoint", json!(format!("{public_url}{}", requests::PATH))),
-        ("capabilities", json!([requests::CAPABILITY])),
-        ("jwks_uri", json!(format!("{}/.well-known/jwks.json", sayso.issuer()))),
-        ("supported_obligations", json!(ObligationType::ALL)),
-    ]);
-    ok(&json!(members.collect::<std::collections::BTreeMap<_, _>>()))
+    ok(&Configuration {
+        policy_decision_point: public_url.to_string(),
+        endpoints: OPERATIONS
+            .iter()
+            .map(|(path, key, _)| (*key, format!("{public_url}{STANDARD}{path}")))
+            .collect(),
+        access_request_endpoint: format!("{public_url}{}", requests::PATH),
+        capabilities: vec![requests::CAPABILITY],
+        jwks_uri: format!("{}/.well-known/jwks.json", sayso.issuer()),
+        supported_obligations: ObligationType::ALL.into(),
+    })
 }

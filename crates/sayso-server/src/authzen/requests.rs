@@ -1,22 +1,28 @@
 //! The Access Request and Approval Profile: submitting a deny, polling it and cancelling it.
 
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
 use jiff::Timestamp;
 use sayso::policy::json;
 use sayso::{AccessStatus, AccessTask, Submission};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::answer::{Approval, Display};
+use super::described::Submitted;
 use super::wire::{Body, Ignored};
 use crate::agent_api::time;
-use crate::error::{Failure, reply};
-use crate::extract::{self, Auth, Id, Seen, parse};
+use crate::error::Failure;
+use crate::extract::{self, Auth, Id, Seen, Unread, parse};
 use crate::limits;
+use crate::openapi::Rfc3339;
+use crate::openapi::{Describe, Operation};
+use crate::reply::{Either, Sent, ok};
 use crate::routes::{App, PeerAddress};
-use crate::table::Table;
+use crate::table::Area;
 
 pub(super) const PATH: &str = "/access/v1/requests";
 pub(super) const CAPABILITY: &str = "urn:openid:authzen:capability:access-request";
@@ -31,14 +37,36 @@ const ERRORS: [(&str, StatusCode); 7] = [
     ("task_expired", StatusCode::GONE),
 ];
 
-pub(super) fn routes(table: &mut Table) {
-    table.post(PATH, submit);
-    table.get("/access/v1/requests/{id}", poll);
-    table.post("/access/v1/requests/{id}/cancel", cancel);
+pub(super) fn routes(table: &mut Area<'_>) {
+    table
+        .post(PATH, submit, "Submit an access request")
+        .also(|operation| operation.parameter("header", "Idempotency-Key", false, json!({"type": "string"})));
+    table.get("/access/v1/requests/{id}", poll, "Get an access request");
+    table.post("/access/v1/requests/{id}/cancel", cancel, "Cancel an access request");
 }
 
-/// A refusal as RFC 9457 has it.
+const PROBLEM: &str = "application/problem+json";
+
+type Answer<const STATUS: u16 = 200> = Sent<Shown<'static>, STATUS>;
+
 struct Problem(Failure);
+
+/// A refusal as RFC 9457 has it.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+struct Wire<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    title: String,
+    status: u16,
+    detail: &'a str,
+}
+
+impl Describe for Problem {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.refusal::<Wire<'_>>(PROBLEM);
+    }
+}
 
 impl<T: Into<Failure>> From<T> for Problem {
     fn from(failure: T) -> Self {
@@ -52,37 +80,44 @@ impl IntoResponse for Problem {
         let named = ERRORS.iter().find(|(name, _)| *name == failure.code);
         failure.status = named.map_or(failure.status, |(_, status)| *status);
         let kind = named.map(|(name, _)| format!("urn:openid:authzen:access-request:error:{name}"));
-        let mut response = failure.respond(&serde_json::json!({
-            "type": kind.as_deref().unwrap_or("about:blank"),
-            "title": named.map(|(name, _)| name.replace('_', " ")).or(failure.status.canonical_reason().map(Into::into)),
-            "status": failure.status.as_u16(),
-            "detail": failure.message,
+        let title = named.map(|(name, _)| name.replace('_', " "));
+        let mut response = failure.respond(&json!(Wire {
+            kind: kind.as_deref().unwrap_or("about:blank"),
+            title: title.unwrap_or_else(|| failure.status.canonical_reason().unwrap_or_default().into()),
+            status: failure.status.as_u16(),
+            detail: &failure.message,
         }));
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(PROBLEM));
         response
     }
 }
 
 /// What a submission has beside its evaluation.
-#[derive(Deserialize)]
-struct Asked {
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Asked {
     denial: Option<Denial>,
     requested_access: Option<Wanted>,
     #[serde(default, deserialize_with = "json::optional_object")]
     client: Option<json::Object>,
+    #[schemars(skip)]
     items: Option<Ignored>,
+    #[schemars(skip)]
     callback: Option<Ignored>,
 }
 
 /// Its `expires_at` is not read: the one in the token counts.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct Denial {
     evaluation_id: Option<String>,
     binding_token: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct Wanted {
+    #[schemars(with = "Option<Rfc3339>")]
     requested_until: Option<Timestamp>,
     emergency: Option<bool>,
 }
@@ -90,8 +125,8 @@ struct Wanted {
 async fn submit(
     State(app): State<App>,
     caller: Result<Seen, Failure>,
-    request: Request,
-) -> Result<Response, Problem> {
+    Unread(request, _): Unread<Submitted>,
+) -> Result<Either<Answer<202>, Answer<201>>, Problem> {
     let (Seen(caller), (parts, body)) = (caller?, request.into_parts());
     let body = extract::read_body(body, limits::BODY_BYTES).await?;
     super::require_json(&parts)?;
@@ -118,17 +153,18 @@ async fn submit(
         idempotency_key: key.map_err(|_| Failure::invalid("`Idempotency-Key` is not ASCII"))?,
     };
     let task = caller.request_access(&evaluation, submission).await?;
-    let status =
-        if task.status == AccessStatus::Pending { StatusCode::ACCEPTED } else { StatusCode::CREATED };
-    show(&app, status, &task)
+    match task.status {
+        AccessStatus::Pending => show(&app, &task).map(Either::First),
+        _ => show(&app, &task).map(Either::Second),
+    }
 }
 
 async fn poll(
     State(app): State<App>,
     caller: Result<Auth, Failure>,
     id: Result<Id, Failure>,
-) -> Result<Response, Problem> {
-    show(&app, StatusCode::OK, &caller?.0.access_task(&id?.0).await?)
+) -> Result<Answer, Problem> {
+    show(&app, &caller?.0.access_task(&id?.0).await?)
 }
 
 /// The body's `reason` and `comment` are optional, and are not kept.
@@ -136,23 +172,26 @@ async fn cancel(
     State(app): State<App>,
     caller: Result<Auth, Failure>,
     id: Result<Id, Failure>,
-) -> Result<Response, Problem> {
-    show(&app, StatusCode::OK, &caller?.0.cancel_access(&id?.0).await?)
+) -> Result<Answer, Problem> {
+    show(&app, &caller?.0.cancel_access(&id?.0).await?)
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AccessRequest")]
 struct Shown<'a> {
     task: Task<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Approved<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AccessTask")]
 struct Task<'a> {
     id: &'a str,
     status: AccessStatus,
     status_endpoint: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Rfc3339>")]
     expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     display: Option<Display<'a>>,
@@ -160,18 +199,20 @@ struct Task<'a> {
     links: Option<Links>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Links {
     cancel: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Approved<'a> {
     mode: &'static str,
     approval: Approval<'a>,
 }
 
-fn show(app: &App, status: StatusCode, access: &AccessTask) -> Result<Response, Problem> {
+fn show<const STATUS: u16>(app: &App, access: &AccessTask) -> Result<Answer<STATUS>, Problem> {
     let AccessTask { id, message, waits_until, approved, .. } = access;
     let (url, is_pending) =
         (format!("{}{PATH}/{id}", app.public_url), access.status == AccessStatus::Pending);
@@ -187,9 +228,8 @@ fn show(app: &App, status: StatusCode, access: &AccessTask) -> Result<Response, 
         mode: "reevaluate",
         approval: Approval { id, approved_at: Some(time(at)), approved_until: time(until) },
     });
-    let mut response = reply(status, &Shown { task, result })?;
-    let location = HeaderValue::from_str(&url).ok().filter(|_| status != StatusCode::OK);
-    response.headers_mut().extend(location.map(|url| (LOCATION, url)));
-    response.headers_mut().extend(is_pending.then(|| (RETRY_AFTER, HeaderValue::from(limits::POLL_SECONDS))));
-    Ok(response)
+    let location = HeaderValue::from_str(&url).ok().filter(|_| STATUS != 200);
+    let wait = is_pending.then(|| (RETRY_AFTER, HeaderValue::from(limits::POLL_SECONDS)));
+    ok(&Shown { task, result })
+        .map(|sent| sent.with(location.map(|url| (LOCATION, url)).into_iter().chain(wait)))
 }

@@ -2,17 +2,20 @@
 
 use sayso::policy::{Connection, Page, Paged, Request, Subject};
 use sayso::{Inquiry, digest};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::answer::{Ids, Obliged};
 use super::wire::{Body, Ignored, Sought};
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
 use crate::extract::parse;
 use crate::limits;
+use crate::reply::{Reply, ok};
 
-#[derive(Default, Deserialize)]
-struct PageRequest {
+#[derive(Default, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct PageRequest {
     token: Option<String>,
     limit: Option<usize>,
 }
@@ -25,14 +28,24 @@ struct PageToken {
     after: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct PageShown {
+    /// The `page.token` of the next page. Empty on the last.
+    next_token: String,
+    count: usize,
+}
+
 /// `page` comes first, so that a reader can prepare for the results.
-#[derive(Serialize)]
-struct Results<'a> {
-    page: serde_json::Value,
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SearchResults")]
+pub(super) struct Results<'a> {
+    page: PageShown,
     results: Vec<Found<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SearchResult")]
 struct Found<'a> {
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     kind: Option<&'a str>,
@@ -45,7 +58,12 @@ struct Found<'a> {
     obligations: Vec<Obliged<'a>>,
 }
 
-pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection: Connection<'_>) -> Reply {
+pub(super) fn answer(
+    inquiry: &Inquiry,
+    sought: Sought,
+    body: &[u8],
+    connection: Connection<'_>,
+) -> Reply<Results<'static>> {
     let mut body: Body<'_, Ignored, Ignored, PageRequest> = parse(body)?;
     match sought {
         Sought::Subject => body.subject.iter_mut().for_each(|subject| subject.id = None),
@@ -77,10 +95,7 @@ pub(super) fn answer(inquiry: &Inquiry, sought: Sought, body: &[u8], connection:
         let (id, name) = if kind.is_some() { (Some(&**name), None) } else { (None, Some(&**name)) };
         Found { kind, id, name, obligations: ids.name(&obligations) }
     });
-    ok(&Results {
-        page: json!({"next_token": next_token, "count": found.items.len()}),
-        results: results.collect(),
-    })
+    ok(&Results { page: PageShown { next_token, count: found.items.len() }, results: results.collect() })
 }
 
 fn search(

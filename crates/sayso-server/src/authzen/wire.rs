@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 
 use sayso::policy::{Connection, Request, Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Failure;
 
 /// Text that is copied out of the body only if it has escapes.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[schemars(inline, description = "")]
 pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "AuthzenEntity")]
 pub(super) struct Entity<'a> {
     #[serde(rename = "type", borrow)]
     pub(super) kind: Option<Text<'a>>,
@@ -21,7 +24,8 @@ pub(super) struct Entity<'a> {
     properties: Option<json::Object>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "AuthzenAction")]
 pub(super) struct Action<'a> {
     #[serde(borrow)]
     name: Option<Text<'a>>,

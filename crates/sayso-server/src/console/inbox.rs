@@ -9,8 +9,8 @@ use super::changes;
 use super::layout::{INBOX, address, address_of, empty};
 use super::trouble::{Shown, Trouble};
 use super::visit::{Params, Visit, given};
-use crate::error::ok;
 use crate::limits;
+use crate::reply::undescribed;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -39,7 +39,7 @@ pub(super) async fn waiting(visit: Visit, Params(asked): Params<Asked>) -> Shown
     let beyond = next.and(data.last()).and_then(|last| last.state.waits_until);
     let tools = changes::waiting(&visit)?;
     let ids = data.into_iter().map(|one| one.id).chain(tools.iter().map(changes::card_id)).collect();
-    Ok(ok(&Pulse { ids, beyond })?)
+    Ok(undescribed(&Pulse { ids, beyond })?)
 }
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<Asked>) -> Shown {

@@ -31,7 +31,8 @@ pub(crate) use self::trouble::finish;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
-    table.post("/api/v1/console/links", sign_in::make_link);
+    table.area("Credentials").post("/api/v1/console/links", sign_in::make_link, "Make a console link");
+    let mut table = table.outside_the_api();
     table.get("/console/assets/{name}", assets::serve);
     table.get("/console/sign-in", sign_in::show_link);
     table.post("/console/sign-in", sign_in::use_link);

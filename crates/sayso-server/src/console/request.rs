@@ -12,7 +12,7 @@ use super::timeline::timeline;
 use super::trouble::{Shown, Trouble};
 use super::units;
 use super::visit::{Named, Posted, Visit};
-use crate::error::ok;
+use crate::reply::undescribed;
 
 #[derive(Deserialize)]
 pub(super) struct Verdict {
@@ -31,7 +31,7 @@ fn mark(Brief { state, .. }: &Brief) -> String {
 }
 
 pub(super) async fn progress(visit: Visit, Named(id): Named) -> Shown {
-    Ok(ok(&mark(&visit.caller.brief(&id).await?))?)
+    Ok(undescribed(&mark(&visit.caller.brief(&id).await?))?)
 }
 
 pub(super) async fn page(visit: Visit, Named(id): Named) -> Shown {

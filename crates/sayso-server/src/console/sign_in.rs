@@ -5,34 +5,34 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use hyper::header::{CACHE_CONTROL, HeaderValue};
 use hyper::{HeaderMap, StatusCode};
 use maud::html;
 use sayso::{Admission, Code, Millis};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::text::{sentence, text};
 use super::trouble::Shown;
 use super::visit::{Anonymous, Params, Posted, SESSION};
 use super::{Site, layout};
-use crate::error::{Reply, ok};
 use crate::extract::{Auth, Json};
+use crate::reply::{Reply, private};
 use crate::routes::App;
 
 /// The cookie that keeps the page which was asked for, while its reader signs in.
 const WANTED: &str = "wanted";
 const WANTED_BYTES: usize = 2000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LinkRequest {
     /// By default the caller.
     user: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct NewLink {
+pub(super) struct NewLink {
     url: String,
     user: String,
     expires_at: Millis,
@@ -50,11 +50,9 @@ pub(super) async fn make_link(
     Auth(caller): Auth,
     State(app): State<App>,
     Json(body): Json<LinkRequest>,
-) -> Reply {
+) -> Reply<NewLink> {
     let Admission { secret, user, expires_at } = caller.console_link(body.user.as_deref()).await?;
-    let mut response = ok(&NewLink { url: app.console.link(&secret), user, expires_at })?;
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+    private(&NewLink { url: app.console.link(&secret), user, expires_at })
 }
 
 /// Says how to sign in, and why the last try failed. Afterwards the reader is taken to `wanted`.

@@ -1,16 +1,20 @@
 //! The token, introspection, revocation and userinfo endpoints.
 
 use hyper::StatusCode;
-use sayso::oauth::{AccessToken, Exchange};
+use sayso::oauth::{AccessToken, Exchange, UserInfo};
+use sayso::policy::json;
 use sayso::{Code, Credential};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::form::{Form, invalid};
-use super::{Answer, Denial, private};
+use super::{Answer, Denial};
 use crate::agent_api::{Member, Refusal};
 use crate::error::Failure;
 use crate::extract::no_bearer;
+use crate::openapi::Operation;
+use crate::reply::{Done, private};
 use crate::table::Table;
 
 pub(super) const CLIENT_CREDENTIALS: &str = "client_credentials";
@@ -19,16 +23,44 @@ pub(super) const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer
 const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
 const JWT: &str = "urn:ietf:params:oauth:token-type:jwt";
 
+const TOKEN_FIELDS: &[(&str, &str)] = &[
+    ("grant_type", "`client_credentials`, or the URN of `token-exchange` or of `jwt-bearer`."),
+    ("scope", "The scopes that are wanted, with spaces between them."),
+    ("resource", "The one resource that the token is to open."),
+    ("assertion", "For `jwt-bearer`: a workload's JWT."),
+    ("subject_token", "For an exchange: the token whose authority is passed on."),
+    ("subject_token_type", "The URN of `access_token` or of `jwt`."),
+    ("actor_token", "For an exchange: the token of the agent that will act."),
+    ("actor_token_type", "The URN of `access_token` or of `jwt`."),
+    ("requested_token_type", "The URN of `access_token` or of `jwt`."),
+];
+const CLIENT_FIELDS: &[(&str, &str)] = &[
+    ("client_id", "The agent's id."),
+    ("client_secret", "Its secret, unless that is sent as HTTP Basic."),
+    ("client_assertion", "A workload's JWT, in place of a secret."),
+    ("client_assertion_type", "`urn:ietf:params:oauth:client-assertion-type:jwt-bearer`."),
+];
+
 pub(super) fn routes(table: &mut Table) {
-    table.post("/orgs/{slug}/api/v1/oauth/token", token);
-    table.post("/orgs/{slug}/api/v1/oauth/introspect", introspect);
-    table.post("/orgs/{slug}/api/v1/oauth/revoke", revoke);
-    table.get("/orgs/{slug}/api/v1/oauth/userinfo", userinfo);
-    table.post("/orgs/{slug}/api/v1/oauth/userinfo", userinfo);
-    table.get("/orgs/{slug}/api/v1/oauth/authorize", authorize);
+    let mut table = table.area("OAuth");
+    table
+        .post("/orgs/{slug}/api/v1/oauth/token", token, "Get an access token")
+        .also(|operation| operation.form(1, &[TOKEN_FIELDS, CLIENT_FIELDS].concat()));
+    table
+        .post("/orgs/{slug}/api/v1/oauth/introspect", introspect, "Introspect an access token")
+        .also(presented);
+    table.post("/orgs/{slug}/api/v1/oauth/revoke", revoke, "Revoke an access token").also(presented);
+    table.get("/orgs/{slug}/api/v1/oauth/userinfo", userinfo, "Get userinfo");
+    table.post("/orgs/{slug}/api/v1/oauth/userinfo", userinfo, "Get userinfo by POST");
+    table.get("/orgs/{slug}/api/v1/oauth/authorize", authorize, "Refuse an interactive sign-in");
 }
 
-#[derive(Serialize)]
+fn presented(operation: &mut Operation<'_>) {
+    operation.form(1, &[&[("token", "The token in question.")], CLIENT_FIELDS].concat());
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "IssuedToken")]
 pub(crate) struct Issued {
     access_token: String,
     token_type: &'static str,
@@ -38,7 +70,7 @@ pub(crate) struct Issued {
     issued_token_type: Option<&'static str>,
 }
 
-async fn token(form: Form) -> Answer {
+async fn token(form: Form) -> Answer<Issued> {
     let grant = form.required("grant_type")?;
     let token = match grant {
         CLIENT_CREDENTIALS => form.client().await?.access_token(&form.wanted()).await?,
@@ -49,13 +81,13 @@ async fn token(form: Form) -> Answer {
             return Err(Denial::bad("unsupported_grant_type", served));
         }
     };
-    Ok(private(&Issued {
+    private(&Issued {
         token_type: "Bearer",
         expires_in: token.expires_in(),
         issued_token_type: (grant == EXCHANGE).then_some(ACCESS_TOKEN),
         access_token: token.secret,
         scope: token.claims.scope,
-    })?)
+    })
 }
 
 /// RFC 7523 has a JWT refused by another name when it is the grant than when it proves the client.
@@ -95,31 +127,40 @@ async fn exchange(form: &Form) -> Result<AccessToken, Denial> {
     Ok(form.sayso.exchange(Exchange { subject_token, actor_token, wanted: form.wanted() }).await?)
 }
 
-async fn introspect(form: Form) -> Answer {
-    let claims = form.caller().await?.introspect(form.required("token")?).await?;
-    let mut body = json!({"active": claims.is_some()});
-    if let (Some(body), Value::Object(mut claims)) = (body.as_object_mut(), serde_json::to_value(claims)?) {
-        claims.remove("sayso");
-        body.extend(claims.into_iter().chain([("token_type".into(), "Bearer".into())]));
-    }
-    Ok(private(&body)?)
+/// As in RFC 7662. An active token's has its claims too.
+#[derive(Serialize, JsonSchema)]
+struct Introspected {
+    active: bool,
+    #[serde(flatten)]
+    claims: json::Object,
 }
 
-async fn revoke(form: Form) -> Answer {
+async fn introspect(form: Form) -> Answer<Introspected> {
+    let claims = form.caller().await?.introspect(form.required("token")?).await?;
+    let Value::Object(mut claims) = serde_json::to_value(claims)? else {
+        return private(&Introspected { active: false, claims: json::Object::new() });
+    };
+    claims.remove("sayso");
+    claims.insert("token_type".into(), "Bearer".into());
+    private(&Introspected { active: true, claims })
+}
+
+async fn revoke(form: Form) -> Answer<Done> {
     match form.caller().await?.revoke_presented(form.required("token")?).await {
         Err(error) if error.code() == Code::Forbidden => {
             Err(Denial::bad("unauthorized_client", error.to_string()))
         }
-        revoked => Ok(revoked.map_err(Failure::from).and_then(|()| private(&json!({})))?),
+        Err(error) => Err(error.into()),
+        Ok(()) => private(&Done {}),
     }
 }
 
-async fn userinfo(member: Result<Member, Refusal>) -> Answer {
+async fn userinfo(member: Result<Member, Refusal>) -> Answer<UserInfo> {
     let Member(caller) = member.map_err(Refusal::into_failure)?;
     if caller.credential() == Credential::OrganizationKey {
         return Err(no_bearer().into());
     }
-    Ok(private(&caller.userinfo().await?)?)
+    private(&caller.userinfo().await?)
 }
 
 /// The metadata must name this endpoint, so a person may be sent here by their client.

@@ -15,6 +15,7 @@ use super::Denial;
 use crate::error::Failure;
 use crate::extract::{Id, authorization, read_body};
 use crate::limits;
+use crate::openapi::{Describe, Operation};
 use crate::routes::App;
 
 const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
@@ -52,6 +53,12 @@ impl FromRequest<App> for Form {
             }
         }
         Ok(Self { sayso, parts, fields })
+    }
+}
+
+impl Describe for Form {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.credentials(&["client", "token", ""]);
     }
 }
 

@@ -8,12 +8,15 @@ mod resource;
 
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
-use hyper::header::{CACHE_CONTROL, HeaderValue, WWW_AUTHENTICATE};
+use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
 pub(crate) use self::resource::{mcp_challenge, mcp_resource};
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
+use crate::openapi::{Describe, JSON, Operation};
+use crate::reply::Sent;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
@@ -23,17 +26,21 @@ pub(crate) fn routes(table: &mut Table) {
     resource::routes(table);
 }
 
-/// A reply with a credential or a person's details in it, which no cache may keep.
-fn private(body: &impl Serialize) -> Reply {
-    let mut response = ok(body)?;
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
-}
-
 /// A refusal as `{error, error_description}`.
 struct Denial(Failure);
 
-type Answer = Result<Response, Denial>;
+type Answer<T> = Result<Sent<T>, Denial>;
+
+/// An error, as in RFC 6749.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OAuthError")]
+struct Wire<'a> {
+    error: &'a str,
+    error_description: &'a str,
+    /// The most actors that a token may have, when that is the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_depth: Option<usize>,
+}
 
 impl Denial {
     fn bad(error: &'static str, description: impl Into<String>) -> Self {
@@ -44,18 +51,22 @@ impl Denial {
 impl IntoResponse for Denial {
     fn into_response(self) -> Response {
         let Self(failure) = self;
-        let mut body = json!({"error": failure.code, "error_description": failure.message});
-        if let Some(members) = body.as_object_mut().filter(|_| failure.code == "depth_exceeded") {
-            members.insert("error".into(), "delegation_depth_exceeded".into());
-            members.insert("max_depth".into(), sayso::limits::TOKEN_ACTORS.into());
-        }
-        let mut response = failure.respond(&body);
+        let max_depth = (failure.code == "depth_exceeded").then_some(sayso::limits::TOKEN_ACTORS);
+        let error = if max_depth.is_some() { "delegation_depth_exceeded" } else { &failure.code };
+        let mut response =
+            failure.respond(&json!(Wire { error, error_description: &failure.message, max_depth }));
         if failure.code == "invalid_client" {
             response
                 .headers_mut()
                 .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"sayso\""));
         }
         response
+    }
+}
+
+impl Describe for Denial {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.refusal::<Wire<'_>>(JSON);
     }
 }
 

@@ -4,16 +4,19 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 use url::Url;
 
-use crate::error::{Failure, Reply, ok};
+use crate::error::Failure;
 use crate::extract::Id;
+use crate::reply::{Reply, ok};
 use crate::routes::App;
 use crate::table::Table;
 
 pub(super) fn routes(table: &mut Table) {
-    table.get("/.well-known/oauth-protected-resource/mcp/{name}", metadata);
+    let mut table = table.area("OAuth");
+    table.get("/.well-known/oauth-protected-resource/mcp/{name}", metadata, "Get an MCP endpoint's metadata");
 }
 
 /// The `aud` of a token that opens this endpoint alone.
@@ -31,14 +34,22 @@ pub(crate) fn mcp_challenge(app: &App, name: &str, failure: Failure) -> Response
     response
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ProtectedResourceMetadata")]
+struct Metadata {
+    resource: String,
+    authorization_servers: [String; 1],
+    bearer_methods_supported: [&'static str; 1],
+}
+
 /// It answers for any name, so that it tells a stranger nothing of which servers there are. The path
 /// names no organization, so the authorization server is the first one's.
-async fn metadata(State(app): State<App>, Id(name): Id) -> Reply {
-    ok(&json!({
-        "resource": mcp_resource(&app, &name),
-        "authorization_servers": [app.sayso.issuer()],
-        "bearer_methods_supported": ["header"],
-    }))
+async fn metadata(State(app): State<App>, Id(name): Id) -> Reply<Metadata> {
+    ok(&Metadata {
+        resource: mcp_resource(&app, &name),
+        authorization_servers: [app.sayso.issuer().to_string()],
+        bearer_methods_supported: ["header"],
+    })
 }
 
 /// The public URL stays as it was given, and the segments are percent-encoded.

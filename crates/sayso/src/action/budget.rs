@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use sayso_policy::{Limit, Money, Per, Subject};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::step::Step;
@@ -270,7 +271,7 @@ impl Budget {
 }
 
 /// What is left of a limit or a ceiling that refused an action.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Headroom {
     /// Minor units of the currency, or calls if there is none.

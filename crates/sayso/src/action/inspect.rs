@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_policy::Subject;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -17,7 +18,7 @@ use crate::{Caller, Error, Result, Ruling, limits};
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Which part of a list of actions to give.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ListOptions {
     /// Only this agent's actions.
@@ -38,7 +39,8 @@ pub struct ListOptions {
 }
 
 /// One page of a list.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Listing<T> {
     /// The items.
     pub data: Vec<T>,
@@ -48,7 +50,7 @@ pub struct Listing<T> {
 }
 
 /// Something that waits for a person's verdict.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Waiting {
     /// What to approve or reject.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use sayso_policy::json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::request::{input_digest, new_id};
@@ -12,7 +13,7 @@ use super::{Action, ActionRequest, Actor};
 use crate::{Millis, Result, limits};
 
 /// What a record is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Kind {
@@ -91,7 +92,7 @@ impl fmt::Display for Kind {
 }
 
 /// What a record that is not an action is for. Only sayso sets it, and the binding digest covers it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Purpose {
@@ -106,7 +107,7 @@ pub enum Purpose {
 }
 
 /// A JIT request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct JitPurpose {
@@ -129,7 +130,7 @@ pub struct JitPurpose {
 }
 
 /// A JIT task.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TaskPurpose {
@@ -151,7 +152,7 @@ pub struct TaskPurpose {
 }
 
 /// How risky a JIT request is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Risk {
@@ -166,7 +167,7 @@ pub struct Risk {
 }
 
 /// What an organization's tuples and policies say of a JIT request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PdpDecision {
     /// They allow each of its actions.
@@ -179,7 +180,7 @@ pub enum PdpDecision {
 }
 
 /// A risk or an impact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Level {
@@ -197,7 +198,7 @@ impl fmt::Display for Level {
 }
 
 /// A push approval. All of it is the agent's own words.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PushPurpose {
     /// Free text, and no JIT task.
@@ -211,7 +212,7 @@ pub struct PushPurpose {
 }
 
 /// An access request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AccessPurpose {

@@ -3,6 +3,7 @@
 //! What is approved is free text, so the answer grants nothing in sayso.
 
 use sayso_policy::{Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,7 +38,7 @@ pub struct PushState {
 }
 
 /// Where a push approval stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PushStatus {
     /// The user has not answered.

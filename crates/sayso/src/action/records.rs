@@ -3,6 +3,7 @@
 use std::fmt;
 
 use sayso_policy::{Outcome, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use super::{Action, Money};
 use crate::Millis;
 
 /// Where an action stands, and everything that has happened to it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ActionState {
     /// In one word.
@@ -55,8 +56,9 @@ impl ActionState {
 }
 
 /// Where an action stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ActionStatus")]
 pub enum Status {
     /// The policy does not allow it, and no approval would change that.
     Denied,
@@ -85,7 +87,7 @@ impl fmt::Display for Status {
 }
 
 /// What the policy said of an action at one moment. An allow is not yet leave to run: the consume is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     /// Allow or deny.
@@ -104,7 +106,7 @@ pub struct Decision {
 }
 
 /// Allow or deny.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum DecisionKind {
     /// The action may be leased.
@@ -160,7 +162,7 @@ impl Decision {
 }
 
 /// How a decision was reached.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DecisionMetadata {
     /// The policies that decided, each with the cause if it could not be evaluated.
     pub rules: Vec<String>,
@@ -170,7 +172,7 @@ pub struct DecisionMetadata {
 }
 
 /// An approval that an action needs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Prerequisite {
     /// `approval`, or `consent` when only one user can give it.
@@ -190,7 +192,7 @@ pub struct Prerequisite {
 }
 
 /// One person's yes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Vote {
     /// The user's id.
@@ -203,7 +205,7 @@ pub struct Vote {
 }
 
 /// The verdict yes. The policy is still asked again at the lease and at the consume.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
     /// `apr_` and a random UUID.
@@ -227,7 +229,7 @@ pub struct Approval {
 }
 
 /// The verdict no, which is final.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rejection {
     /// `rej_` and a random UUID.
@@ -245,7 +247,7 @@ pub struct Rejection {
 }
 
 /// The right to consume an action, once. Its id is no secret: consuming also takes a credential.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Lease {
     /// `lease_` and a random UUID.
@@ -266,7 +268,7 @@ pub struct Lease {
 }
 
 /// The record that an effect was let run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Started {
     /// What runs the effect, as the consumer named it.
@@ -278,7 +280,7 @@ pub struct Started {
 }
 
 /// How an effect ended, as its executor reported. The result itself is not kept.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     /// `rcpt_` and a random UUID.
@@ -313,7 +315,7 @@ pub struct Receipt {
 }
 
 /// Whether an effect worked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReceiptStatus {
     /// It did.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sayso_policy::{Outcome, Snapshot};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::step::Step;
@@ -14,7 +15,7 @@ use crate::{Caller, Question, Result, limits};
 const AT_ONCE: usize = 100;
 
 /// How the most recent actions would be decided differently. Limits are not replayed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Replay {
     /// How many were decided again. One whose input has expired cannot be.
     pub actions: usize,
@@ -23,7 +24,7 @@ pub struct Replay {
 }
 
 /// An action that the rules in force and the new rules decide differently, at the time of its request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Flip {
     /// The action's id.

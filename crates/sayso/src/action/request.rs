@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sayso_policy::{Money, Request, Subject, canonical, json, moves_money};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -13,7 +14,7 @@ use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
 
 /// What an agent asks to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ActionRequest {
     /// The action's name.
@@ -47,8 +48,9 @@ pub struct ActionRequest {
 }
 
 /// What an action is done to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "ActionResource")]
 pub struct Resource {
     /// Its type.
     #[serde(rename = "type")]
@@ -61,7 +63,7 @@ pub struct Resource {
 }
 
 /// Who takes an action. It comes from the caller's credential, never from the request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Actor {
     /// The agent.
@@ -83,7 +85,7 @@ pub struct Actor {
 }
 
 /// A request, with its actor and id. It never changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Action {
     /// `act_` and a random UUID, or with an idempotency key a digest of it and the agent's id.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use sayso_policy::json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -18,7 +19,7 @@ use crate::{Caller, Code, Error, Millis, Result, digest, limits};
 const EXECUTE: &str = "actions.execute";
 
 /// A claim on a lease.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Consume {
     /// What will run the effect. It goes on the receipt.

@@ -1,6 +1,7 @@
 //! Requesting an action, starting one in a single step, and simulating one.
 
 use sayso_policy::Subject;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use crate::caller::{Scope, forbidden};
 use crate::{Caller, Code, Error, Result, Ruling};
 
 /// What a request would come to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Simulation {
     /// With an idempotency key, it has the id that the real one has or would have.

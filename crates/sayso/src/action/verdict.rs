@@ -2,6 +2,7 @@
 //! every approval policy its quorum.
 
 use sayso_policy::{Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use crate::ruling::RulingKind;
 use crate::{Caller, Code, Error, Millis, Requirement, Result, Ruling, digest, limits};
 
 /// The terms of a person's approval. The default is 15 minutes, with no more said.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Terms {
     /// The action must be consumed before this. A time more than 24 hours away is lowered to that.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sayso_policy::{Decision, Denial, Policy, Request, Slug, json};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use super::{Asked, Asking, read_id};
 use crate::{Caller, Error, Listed, Result, limits};
 
 /// One attribute check, about the caller.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AttributeQuestion {
     /// The resource's type.

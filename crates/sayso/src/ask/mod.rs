@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use sayso_policy::mcp::{self, Tool};
 use sayso_policy::{Applied, Coverage, Denial, Outcome, Request, Slug, Subject, json};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub struct Asked {
 }
 
 /// Which part of the rules decided a question.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DecidedBy {
     /// An agent's capabilities, a user's roles, or a token's scope.

@@ -1,6 +1,7 @@
 //! Signed statements of how far the chain had come, for keeping outside the store.
 
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Link;
@@ -13,7 +14,7 @@ use crate::{Caller, Error, Millis, Result};
 ///
 /// Whoever can write to the store can also make a whole new chain. They cannot make one that
 /// passes through a checkpoint which is kept elsewhere.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Checkpoint {
     /// The organization's slug at the time.
@@ -22,14 +23,17 @@ pub struct Checkpoint {
     pub entry: i64,
     /// The chain's link after that entry.
     #[serde(with = "hex")]
+    #[schemars(with = "String", pattern("^([0-9a-f]{2})*$"))]
     pub link: Link,
     /// When it was made.
     pub created_at: Millis,
     /// The organization's Ed25519 key.
     #[serde(with = "hex")]
+    #[schemars(with = "String", pattern("^([0-9a-f]{2})*$"))]
     pub public_key: Vec<u8>,
     /// Of the four members above the key.
     #[serde(with = "hex")]
+    #[schemars(with = "String", pattern("^([0-9a-f]{2})*$"))]
     pub signature: Vec<u8>,
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use sayso_policy::Organization;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::block::{MARK, mark};
@@ -15,7 +16,7 @@ use crate::store::{AuditQuery, FactRow, Store};
 use crate::{Caller, Error, Result};
 
 /// What a check of one organization's audit log found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[must_use]
 pub struct Verification {
@@ -32,7 +33,7 @@ pub struct Verification {
 }
 
 /// Where an audit log stops being what was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Break {
     /// What happened.
     pub kind: BreakKind,
@@ -43,7 +44,7 @@ pub struct Break {
 }
 
 /// What has happened to an audit log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BreakKind {
     /// An entry was changed.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sayso_policy::{Agent, KillSwitch, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
@@ -31,7 +32,7 @@ pub trait ControlSource: Send + Sync + 'static {
 }
 
 /// One thing that an agent holds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ControlItem {
     /// Its id in its source.
@@ -65,7 +66,7 @@ impl ControlItem {
 }
 
 /// Whether an item can be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemStatus {
     /// It can.
@@ -85,7 +86,7 @@ impl ItemStatus {
 }
 
 /// All that an agent holds, as far as the sources said.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Inventory {
     /// The agent.
@@ -100,7 +101,7 @@ pub struct Inventory {
 }
 
 /// A source that failed or did not answer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceError {
     /// Its name.
     pub source: String,
@@ -109,7 +110,7 @@ pub struct SourceError {
 }
 
 /// What a kill did. The switch is set whatever the sources did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Killed {
     /// The switch.
@@ -121,7 +122,7 @@ pub struct Killed {
 }
 
 /// What one source did in a kill.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Cleanup {
     /// It took away what the agent held.
@@ -136,7 +137,7 @@ pub enum Cleanup {
 }
 
 /// A registered agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentState {
     /// Its record.

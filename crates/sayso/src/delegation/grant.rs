@@ -1,6 +1,7 @@
 //! A grant, and what it means for one thing to lie within it.
 
 use sayso_policy::{Money, ObjectRef, Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ActionRequest, Code, Error, Millis, Result, limits};
@@ -9,7 +10,7 @@ use crate::{ActionRequest, Code, Error, Millis, Result, limits};
 const RESOURCE_IDS: usize = 1000;
 
 /// What a grant lets its agent do. Names are compared exactly, with no wildcards.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Bounds {
     /// The names of the actions.
@@ -52,7 +53,7 @@ pub struct GrantRequest {
 }
 
 /// Authority passed to an agent. It never changes, but for being revoked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Grant {
     /// `dlg_` and a random UUID.

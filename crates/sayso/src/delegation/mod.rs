@@ -9,6 +9,7 @@ mod issue;
 use std::collections::HashSet;
 
 use sayso_policy::{Money, Subject};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,7 +22,7 @@ use crate::store::{Change, FactRow};
 use crate::{Caller, Result};
 
 /// A grant, with what has been spent under it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GrantState {
     /// The grant.
     #[serde(flatten)]
@@ -32,7 +33,7 @@ pub struct GrantState {
 }
 
 /// What a revocation changed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Revoked {
     /// How many grants. None the second time.

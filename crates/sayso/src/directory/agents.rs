@@ -1,6 +1,7 @@
 //! Registering agents, and changing what they hold.
 
 use sayso_policy::{Agent, Budget, Capability, Fact, IdentityType, KillSwitch, Slug, Status, Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use crate::{Caller, Code, Error, Result, limits, token};
 const WRITE_AGENTS: &str = "admin.agents.write";
 
 /// What to change of an agent. What is left out stays, and an empty text clears.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "the fields are those of an agent")]
 pub struct AgentChanges {
@@ -32,7 +33,7 @@ pub struct AgentChanges {
 }
 
 /// What an agent says of itself, or a user of an agent that may be new.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Registration {
     /// The agent's id.
     pub client_id: String,

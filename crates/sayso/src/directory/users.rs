@@ -1,6 +1,7 @@
 //! Users and roles.
 
 use sayso_policy::{Denial, Fact, Problem, Role, Slug, Snapshot, Status, Subject, User};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -9,7 +10,7 @@ use crate::error::first_few;
 use crate::{Caller, Code, Error, Result, limits};
 
 /// What to change of a user. What is left out stays, and an empty text clears.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[expect(missing_docs, reason = "the fields are those of a user")]
 pub struct UserChanges {
@@ -21,7 +22,7 @@ pub struct UserChanges {
 }
 
 /// A user, with the other names that they go by.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UserState {
     /// Their record, with any suspension and added attributes.
     pub user: User,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sayso_policy::json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::after;
@@ -16,8 +17,9 @@ pub const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 pub const SKEW: Duration = Duration::from_secs(60);
 
 /// What a handoff says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "HandoffClaims")]
 pub struct Claims {
     /// [`VERSION`].
     pub version: String,

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sayso_policy::json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use crate::{BoxError, Code, Error, Millis, Result, digest, limits};
 const SIGNED_BYTES: usize = 64 << 10;
 
 /// A handoff as it travels. Nothing in it is to be believed until it has been accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     /// The name of an [`Algorithm`]. The signature does not cover it, so a verifier pins it to the key.

@@ -1,6 +1,7 @@
 //! Signing a handoff under a delegation grant.
 
 use sayso_policy::Subject;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -16,7 +17,7 @@ use crate::{Caller, Code, Error, Millis, Money, Result, digest};
 pub(super) const OWN_KEY: &str = "sayso-";
 
 /// The [`Claims`] that an agent asks to sign. What is optional here is filled in.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HandoffRequest {
     /// The grant to sign under. It must be live, and from a user.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sayso_policy::mcp::{self, Definition, Pin};
 use sayso_policy::{Fact, Subject};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -27,7 +28,7 @@ fn size(definition: &Value) -> usize {
 }
 
 /// A tool whose changed definition a person has a word on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolChoice {
     /// `<server>/<tool>`.

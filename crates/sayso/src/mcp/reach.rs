@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sayso_policy::{Request, Subject, mcp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::caller::{Scope, forbidden};
@@ -11,7 +12,7 @@ use crate::store::Revision;
 use crate::{ActionRequest, Caller, Code, Error, Result, limits};
 
 /// How a gateway is to guard one server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GatewaySettings {
     /// Of the organization's rules. What an agent may see changes only with it, or with the time.
@@ -25,7 +26,7 @@ pub struct GatewaySettings {
 }
 
 /// Things that a gateway might show.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Reach {
     /// The grant that the agent acts under.
@@ -36,7 +37,7 @@ pub struct Reach {
 }
 
 /// An action on a resource, with no input yet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Offer {
     /// Such as `invoke`.
@@ -52,8 +53,9 @@ pub struct Offer {
 }
 
 /// Whether to show something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ToolStanding")]
 pub enum Standing {
     /// Some call of it would be allowed, or put to a person.
     Open,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Not;
 
 use sayso_policy::{ObjectRef, Slug, Snapshot, Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
@@ -44,7 +45,7 @@ pub struct Claims {
 }
 
 /// Whom a token is for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Audience {
     /// That of an access token.
@@ -77,7 +78,7 @@ impl<T: AsRef<str>> PartialEq<T> for Audience {
 }
 
 /// An actor, as in RFC 8693: the outermost is the present one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Act {
     /// `agent_` and its id.
     pub sub: String,
@@ -107,7 +108,7 @@ pub struct Provenance {
 pub(crate) type Needs = BTreeMap<String, u32>;
 
 /// The delegated access token that an action was requested with. It stands in for a chain of grants.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DelegatedToken {
     /// Its `jti`.

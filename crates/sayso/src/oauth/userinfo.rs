@@ -1,6 +1,7 @@
 //! Who a credential stands for, in the words of OpenID Connect.
 
 use sayso_policy::{IdentityType, Subject};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::claims::sub;
@@ -8,7 +9,7 @@ use crate::scope::intersection;
 use crate::{BudgetStatus, Caller, Result};
 
 /// A caller's account of itself. A delegated token's is that of its present actor.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct UserInfo {
     /// A user's UUID, or `agent_` and an agent's id.

@@ -8,6 +8,7 @@ mod redeem;
 mod submit;
 
 use sayso_policy::{Decision, ObligationType, Posed, Request, SUPPORTED_OBLIGATIONS, Subject, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,7 +38,7 @@ pub struct AccessTask {
 }
 
 /// Where an access request stands. It leaves `Pending` once, and then never changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AccessStatus {
     /// It waits for people.

@@ -2,6 +2,7 @@
 //!
 //! The verdict itself is the one that every kind of record gets.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::request::{check_length, ttl};
@@ -12,7 +13,7 @@ use crate::caller::Scope;
 use crate::{Caller, Kind, Result, Terms};
 
 /// What a reviewer says beside yes or no.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Review {
     /// Seconds that the token lasts at most. It can only shorten what was asked for.

@@ -1,6 +1,7 @@
 //! Opening, reading and ending tasks.
 
 use sayso_policy::Subject;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// A task to open.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TaskRequest {
     /// For reviewers to read.
@@ -52,7 +53,7 @@ pub struct Task {
 }
 
 /// Whether a task is active, and if not, why. The tokens of any other are dead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskStatus {
     /// It takes requests.
