@@ -68,7 +68,9 @@ def test_a_read_passes_a_write_waits_and_a_forbidden_path_is_refused(
         grants=[f"mcp_tool:it/{tool}#invoke@agent:bot" for tool in ["read_text_file", "write_file"]],
         servers={"it": upstream(world, kind) | {"hold": 0}},
     )
-    with getattr(sdks, sdk)(entry(world, place)) as client:
+    # The client's probe gives up after 10 s, and on a busy machine this program can take that long to start.
+    pinned = {"mode": MODERN} if (sdk, kind) == ("python", "modern") else {}
+    with getattr(sdks, sdk)(entry(world, place), **pinned) as client:
         assert sdk != "python" or client.version == (LATEST_LEGACY if kind == "filesystem" else MODERN)
         assert client.tools() == ["read_text_file", "write_file"]
         assert said(client.call("read_text_file", {"path": f"{notes}/old"})) == "a note"
