@@ -5,12 +5,33 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// The canonical text of a value. One that another reader could take for a different value is refused.
 pub fn canonical(value: &Value) -> Result<String> {
+    if is_plain(value, 0) {
+        return serde_json::to_string(value).map_err(not_json);
+    }
     json::check(value).map_err(not_json)?;
     serde_json_canonicalizer::to_string(value).map_err(not_json)
+}
+
+/// Whether its usual text is already canonical, as that of most values is. The two forms escape strings
+/// alike, and differ only in how they write fractions and order keys beyond ASCII.
+fn is_plain(value: &Value, depth: usize) -> bool {
+    let has_room = depth < limits::JSON_DEPTH;
+    match value {
+        Value::Null | Value::Bool(_) | Value::String(_) => true,
+        Value::Number(number) => {
+            number.as_i64().is_some_and(|whole| whole.unsigned_abs() <= json::MAX_INTEGER)
+        }
+        Value::Array(items) => has_room && items.iter().all(|item| is_plain(item, depth + 1)),
+        Value::Object(members) => {
+            has_room
+                && members.keys().is_sorted()
+                && members.iter().all(|(key, member)| key.is_ascii() && is_plain(member, depth + 1))
+        }
+    }
 }
 
 /// The digest of a value's [`canonical`] text.

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod corpora;
+mod digests;
 mod embedded;
 mod handoffs;
 mod load_errors;
