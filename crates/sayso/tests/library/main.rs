@@ -4,6 +4,7 @@
 mod corpora;
 mod digests;
 mod embedded;
+mod formats;
 mod handoffs;
 mod load_errors;
 mod mock;
