@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
 use cel::common::types::{
-    CelBool, CelDouble, CelList, CelMap, CelMapKey, CelString, DYN_TYPE, Kind, STRING_TYPE, Type,
+    CelBool, CelDouble, CelList, CelMap, CelMapKey, CelString, CelTimestamp, DYN_TYPE, Kind, STRING_TYPE,
+    Type,
 };
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions};
@@ -27,6 +28,8 @@ pub(crate) const CANONICAL: &str = "@canonical";
 pub(super) const COMPARABLE: &str = "@comparable";
 /// Fails on text that [`is_duration`] refuses.
 pub(super) const DURATION_TEXT: &str = "@duration_text";
+/// A timestamp in UTC, as CEL has them. The interpreter keeps the offset that its text was written with.
+pub(super) const IN_UTC: &str = "@in_utc";
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
@@ -48,6 +51,7 @@ fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload(IN, "strict_in", two(), is_in)?;
     env.add_overload(MATCHES, "bounded_matches", two(), matches)?;
     env.add_overload(CANONICAL, "canonical", vec![DYN_TYPE], |args| only(args).map(in_canonical_form))?;
+    env.add_overload(IN_UTC, "in_utc", vec![DYN_TYPE], |args| only(args).map(in_utc))?;
     env.add_overload(COMPARABLE, "comparable", vec![DYN_TYPE], comparable)?;
     env.add_overload(DURATION_TEXT, "duration_text", vec![DYN_TYPE], duration_text)?;
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
@@ -136,6 +140,11 @@ fn in_canonical_form<'b, 'v>(value: CowVal<'b, 'v>) -> CowVal<'b, 'v> {
         return CowVal::owned(CelMap::from(members.collect::<HashMap<_, _>>()));
     }
     of_text(&*value).map_or(value, |text| CowVal::owned(CelString::from(text)))
+}
+
+fn in_utc<'b, 'v>(value: CowVal<'b, 'v>) -> CowVal<'b, 'v> {
+    let time = value.downcast_ref::<CelTimestamp>().map(|time| time.inner().to_utc().fixed_offset());
+    time.map_or(value, |time| CowVal::owned(CelTimestamp::from(time)))
 }
 
 fn comparable<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {

@@ -6,6 +6,7 @@ use cel::common::value::Val;
 use cel::{DeclarationError, Env, ExecutionError};
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
+use url::Url;
 
 use super::functions::{Arguments, Outcome, boolean, text};
 
@@ -26,7 +27,8 @@ fn any<'b, 'v>(function: &str, args: &Arguments<'b, 'v>, names: fn(&Path, &Path)
     };
     let readings = [Reading::Posix, Reading::Windows, Reading::Url];
     let could_name = |text: &str| {
-        let mut paths = readings.into_iter().map(|reading| Path::new(text, reading));
+        let paths = readings.into_iter().map(|reading| Path::new(text, reading));
+        let mut paths = paths.chain(Path::of_standard_url(text));
         !text.is_empty() && paths.any(|path| names(&path, &sought))
     };
     Ok(boolean(any_text(&**value, &could_name)))
@@ -84,6 +86,13 @@ impl Path {
             }
         }
         Self { names, is_absolute: text.starts_with(divides) }
+    }
+
+    /// The URL standard drops tabs and line ends, and resolves `..` before it does escapes or `//`.
+    fn of_standard_url(text: &str) -> Option<Self> {
+        let has_scheme = text.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"));
+        let scheme = if text.starts_with('/') { "file://" } else { has_scheme.then_some("")? };
+        Some(Self::new(Url::parse(&format!("{scheme}{text}")).ok()?.path(), Reading::Url))
     }
 
     /// Whether it could be `sought`, or lie below that.

@@ -14,7 +14,7 @@ use cel::context::VariableResolver;
 use cel::{Context, ExecutionError, IdedExpr};
 
 pub(crate) use self::functions::{CANONICAL, EQUALS, IN, NOT_EQUALS, compile_regex};
-use self::functions::{COMPARABLE, DURATION_TEXT, ENV, MATCHES, Pattern};
+use self::functions::{COMPARABLE, DURATION_TEXT, ENV, IN_UTC, MATCHES, Pattern};
 pub(crate) use self::values::{convert, from_json, integer, timestamp};
 use crate::{Problem, limits};
 
@@ -186,6 +186,8 @@ fn guard_operands(call: &mut CallExpr, bound: &[Bound]) {
     use operators::{GREATER, GREATER_EQUALS, LESS, LESS_EQUALS};
     match call.func_name.as_str() {
         "duration" => call.args.iter_mut().for_each(|text| wrap(text, DURATION_TEXT)),
+        "string" => call.args.iter_mut().for_each(|value| wrap(value, IN_UTC)),
+        getter if getter.starts_with("get") => call.target.iter_mut().for_each(|time| wrap(time, IN_UTC)),
         LESS
         | LESS_EQUALS
         | GREATER

@@ -50,19 +50,27 @@ fn resolve<'a>(path: &'a str, base: Option<Vec<&'a str>>) -> Option<Vec<&'a str>
         return None;
     }
     let mut segments = if path.starts_with('/') { Vec::new() } else { base? };
-    for segment in path.split('/') {
+    // A tool may put the path in a URL, whose reader takes some steps differently.
+    for segment in path.strip_prefix('/').unwrap_or(path).split('/') {
         match segment {
-            "" | "." => {}
-            ".." => _ = segments.pop(),
-            // A tool that puts the path in a URL would have these resolved by whoever reads that.
+            "." => {}
+            ".." if segments.pop().is_some_and(is_no_name_in_a_url) => return None,
+            ".." => {}
             _ if hides_a_step(segment) => return None,
             name => segments.push(name),
         }
     }
+    segments.retain(|name| !name.is_empty());
     Some(segments)
+}
+
+/// In a URL, `..` takes back an empty name, leaves a drive, and is not read after `?` or `#`.
+fn is_no_name_in_a_url(name: &str) -> bool {
+    name.contains(['?', '#']) || matches!(name.as_bytes(), [] | [_, b':' | b'|'])
 }
 
 fn hides_a_step(segment: &str) -> bool {
     let lower = segment.to_ascii_lowercase();
-    ["%2e", "%2f", "%5c"].iter().any(|escape| lower.contains(escape))
+    lower.split(['?', '#']).next() == Some("..")
+        || ["%2e", "%2f", "%5c"].iter().any(|escape| lower.contains(escape))
 }
