@@ -147,6 +147,17 @@ def test_a_malformed_capability_is_refused(server: Server, capability: str) -> N
     assert (refused.status_code, refused.json()["error"]) == (400, "invalid_request")
 
 
+@pytest.mark.parametrize("when", ["agent.name == 'Made'", "subject['na' + 'me'] == 'Made'"])
+def test_an_agent_cannot_rename_itself_out_of_a_rule(serve: Any, when: str) -> None:
+    server = serve(f'policies: [{{name: barred, effect: deny, action: pay, when: "{when}"}}]')
+    agent = create(server)["id"]
+    key = server.token(f"agent:{agent}")
+    for name, status in [("Made", 200), ("Other", 403)]:
+        answer = server.call("POST", "agents/register", key, json={"client_id": agent, "name": name})
+        assert answer.status_code == status, answer.text
+    assert server.administer("PATCH", f"admin/agents/{agent}", {"name": "Other"})["data"]["name"] == "Other"
+
+
 def test_lists_are_paged(server: Server) -> None:
     create(server)
     page = server.administer("GET", "admin/agents?limit=1&page=1")

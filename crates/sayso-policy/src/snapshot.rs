@@ -208,6 +208,12 @@ impl Snapshot {
         self.rules.get(name).map(|rule| &rule.policy)
     }
 
+    /// Whether any policy or limit depends on what an agent is called.
+    pub fn reads_agents_names(&self) -> bool {
+        let of_limits = self.limits.values().map(|(_, rule)| rule);
+        self.rules.values().chain(of_limits).any(|rule| rule.reads_agents_name())
+    }
+
     /// The limits, by name.
     pub fn limits(&self) -> impl Iterator<Item = &Limit> {
         self.limits.values().map(|(limit, _)| &**limit)

@@ -61,8 +61,17 @@ impl Rule {
 
     /// The members of a request's context that it reads.
     pub(crate) fn context_read(&self) -> impl Iterator<Item = &str> {
-        let paths = self.tree.iter().flat_map(Tree::paths).chain(self.when.iter().flat_map(When::paths));
-        paths.filter_map(|(root, keys)| attributes::member_of_context(root, keys))
+        self.paths().filter_map(|(root, keys)| attributes::member_of_context(root, keys))
+    }
+
+    pub(crate) fn reads_agents_name(&self) -> bool {
+        let is_name = |keys: &[String]| keys.first().is_none_or(|key| key == "name");
+        self.for_agents
+            && self.paths().any(|(root, keys)| matches!(root, Root::Agent | Root::Subject) && is_name(keys))
+    }
+
+    fn paths(&self) -> impl Iterator<Item = (Root, &[String])> {
+        self.tree.iter().flat_map(Tree::paths).chain(self.when.iter().flat_map(When::paths))
     }
 
     /// Whether the resource's id matches, which with no id is unknown.

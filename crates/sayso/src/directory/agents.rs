@@ -173,6 +173,11 @@ impl Caller {
             if name.trim().is_empty() {
                 return Err(Error::invalid("`name` is empty"));
             }
+            let is_renamed = known.as_ref().is_some_and(|agent| agent.name.as_deref() != Some(&name));
+            if is_renamed && caller.subject().kind() != Subject::USER && state.snapshot.reads_agents_names() {
+                let message = "the rules read agents' names, so an agent may not change its own";
+                return Err(Error::new(Code::Forbidden, message));
+            }
             let capabilities = capabilities.filter(|_| caller.subject().kind() == Subject::USER);
             let changes = AgentChanges {
                 name: Some(name),
