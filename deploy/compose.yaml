@@ -17,7 +17,8 @@ services:
     environment:
       SAYSO_PUBLIC_URL: ${SAYSO_PUBLIC_URL:?the https address of your proxy}
       SAYSO_ADMIN_TOKEN: ${SAYSO_ADMIN_TOKEN:?make one with openssl rand -hex 32}
-      SAYSO_DATABASE_URL: postgres://sayso:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres/sayso
+      # The database is on this file's own network, and publishes no port.
+      SAYSO_DATABASE_URL: postgres://sayso:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres/sayso?sslmode=disable
     volumes:
       # The folder and not the file, so that an editor's save is seen.
       - type: bind

@@ -163,6 +163,13 @@ def test_no_id_leads_to_another_route(world: World) -> None:
     assert admin.evaluate("agent:bot", "read", "invoice:i1")
 
 
+def test_a_token_crosses_no_network_in_the_clear(monkeypatch: pytest.MonkeyPatch) -> None:
+    with pytest.raises(ValueError, match="in the clear"):
+        Sayso("http://sayso.invalid", "token")
+    monkeypatch.setenv("SAYSO_DANGEROUSLY_UNENCRYPTED", "1")
+    Sayso("http://sayso.invalid", "token").close()
+
+
 def test_bad_settings_are_named_and_not_quoted() -> None:
     for url in ("127.0.0.1:7296", "", "http://me:secret@127.0.0.1", "http://127.0.0.1/?secret"):
         with pytest.raises(ValueError, match="URL must be like"):

@@ -2,6 +2,8 @@ import { refusal, Unreachable } from "./errors.js";
 import { exactCopy, isPlainObject } from "./json.js";
 
 const PAUSES = [100, 400, 1000];
+const LOOPBACK = /^(localhost|\[::1\]|127(\.\d+){3})$/;
+const UNENCRYPTED = "SAYSO_DANGEROUSLY_UNENCRYPTED";
 
 export interface Connection {
   /** By default SAYSO_URL, or else `http://127.0.0.1:7296`. */
@@ -43,6 +45,12 @@ export class Transport {
     const url = connection.url ?? variable("SAYSO_URL") ?? "http://127.0.0.1:7296";
     if (!/^https?:\/\/[^@?#\s]+$/.test(url)) {
       throw new TypeError("the server's URL must be like `http://127.0.0.1:7296`");
+    }
+    const { protocol, hostname } = new URL(url);
+    if (protocol === "http:" && !LOOPBACK.test(hostname) && variable(UNENCRYPTED) !== "1") {
+      throw new TypeError(
+        `plain HTTP to another host would send the token in the clear; use https, or set ${UNENCRYPTED}=1 if the network encrypts it`,
+      );
     }
     if (!token || !/^[!-~]+$/.test(token)) {
       throw new TypeError("pass a `token` or set SAYSO_TOKEN; `sayso token create` makes one");

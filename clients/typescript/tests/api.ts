@@ -118,6 +118,7 @@ export const api: Cases = {
 
   async "bad settings are named and not quoted"({ env }) {
     const urls = ["127.0.0.1:7296", "", "http://me:secret@127.0.0.1", "http://127.0.0.1/?secret"];
+    urls.push("http://secret.invalid");
     const tokens = [undefined, "", "secret\nsecret"];
     for (const bad of [...urls.map((url) => ({ url })), ...tokens.map((token) => ({ token }))]) {
       const make = async () => new Sayso({ url: env.SAYSO_URL, token: "token", ...bad });

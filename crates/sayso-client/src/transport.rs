@@ -9,6 +9,7 @@ use sayso::{Code, Headroom, Receipt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+const UNENCRYPTED: &str = "SAYSO_DANGEROUSLY_UNENCRYPTED";
 const CONNECT: Duration = Duration::from_secs(10);
 /// Longer than the server lets any request wait.
 const SILENCE: Duration = Duration::from_secs(600);
@@ -76,6 +77,13 @@ impl Client {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && bare(url));
         let url = parsed
             .ok_or_else(|| Error::Settings("the server's URL must be like `http://127.0.0.1:7296`".into()))?;
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        if url.scheme() == "http" && !is_local && !std::env::var(UNENCRYPTED).is_ok_and(|set| set == "1") {
+            return Err(Error::Settings(format!(
+                "plain HTTP to another host would send the token in the clear; use https, or set {UNENCRYPTED}=1 if the network encrypts it"
+            )));
+        }
         let bearer = HeaderValue::from_str(&format!("Bearer {}", token.trim()));
         let mut bearer =
             bearer.map_err(|_| Error::Settings("the token holds characters that no token has".into()))?;
@@ -94,8 +102,7 @@ impl Client {
         if let Some(authorities) = authorities.or_else(|| (url.scheme() == "http").then(Vec::new)) {
             http = http.tls_certs_only(authorities);
         }
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        if is_local {
             http = http.no_proxy();
         }
         Ok(Self { http: http.build().map_err(|error| Error::Settings(root_cause(&error)))?, url })

@@ -19,6 +19,7 @@ from ._errors import Unreachable, refusal
 from ._json import exact_copy
 
 _PAUSES = (0.1, 0.4, 1.0)
+_UNENCRYPTED = "SAYSO_DANGEROUSLY_UNENCRYPTED"
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 
 
@@ -36,6 +37,12 @@ class Transport(ABC):
         self.url = httpx.URL(os.environ.get("SAYSO_URL") or "http://127.0.0.1:7296" if url is None else url)
         if self.url.scheme not in ("http", "https") or self.url.userinfo or self.url.query:
             raise ValueError("the server's URL must be like `http://127.0.0.1:7296`")
+        is_local = _LOOPBACK.fullmatch(self.url.host)
+        if self.url.scheme == "http" and not is_local and os.environ.get(_UNENCRYPTED) != "1":
+            raise ValueError(
+                "plain HTTP to another host would send the token in the clear; "
+                f"use https, or set {_UNENCRYPTED}=1 if the network encrypts it"
+            )
         token = (os.environ.get("SAYSO_TOKEN", "") if token is None else token).strip()
         if not re.fullmatch("[!-~]+", token):
             raise ValueError("pass a `token` or set SAYSO_TOKEN; `sayso token create` makes one")
@@ -46,7 +53,7 @@ class Transport(ABC):
             headers={"Authorization": f"Bearer {token}"},
             verify=ssl.create_default_context(cafile=authorities) if authorities else True,
             # A proxy in the environment is for other hosts, and would be shown the token.
-            trust_env=not _LOOPBACK.fullmatch(self.url.host),
+            trust_env=not is_local,
             # Those who wait for a verdict hold a connection each, and must not keep a receipt from one.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
         )

@@ -131,6 +131,7 @@ fn settings_that_cannot_work_are_refused_at_once() {
     for url in ["127.0.0.1:1", "ftp://127.0.0.1:1", "http://me@127.0.0.1:1", "http://127.0.0.1:1/?org=beta"] {
         assert!(matches!(Client::new(url, "token"), Err(Error::Settings(_))), "{url}");
     }
+    assert!(Client::new("http://sayso.invalid", "token").unwrap_err().to_string().contains("in the clear"));
     assert!(matches!(Client::new("http://127.0.0.1:1", "a\nb"), Err(Error::Settings(_))));
     assert!(matches!(Client::trusting("https://127.0.0.1:1", "token", b"none"), Err(Error::Settings(_))));
 }

@@ -1,5 +1,6 @@
-//! From a URL to connections, with TLS as libpq would do it for that URL.
+//! From a URL to connections, with TLS as libpq would do it for that URL, but for the default mode.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublic
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::Config;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::store::StoreError;
@@ -49,8 +50,9 @@ pub(super) fn settings(url: &str) -> Result<(Config, MakeRustlsConnect), StoreEr
     }
 
     let mut config: Config = format!("{user}{place}?{}", others.join("&")).parse()?;
-    let mode =
-        mode.as_deref().unwrap_or(if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" });
+    // Whoever can pose as the database writes the rules, and libpq's default lets anyone on the way do so.
+    let may_be_unverified = is_local(&config) && roots.as_deref() != Some("system");
+    let mode = mode.as_deref().unwrap_or(if may_be_unverified { "prefer" } else { "verify-full" });
     config.ssl_mode(match mode {
         "disable" => SslMode::Disable,
         "allow" | "prefer" => SslMode::Prefer,
@@ -71,6 +73,12 @@ pub(super) fn settings(url: &str) -> Result<(Config, MakeRustlsConnect), StoreEr
         config.connect_timeout(Duration::from_secs(5));
     }
     Ok((config, MakeRustlsConnect::new(tls_config(mode, roots.as_deref(), certificate.zip(key))?)))
+}
+
+fn is_local(config: &Config) -> bool {
+    let is_loopback = |address: &IpAddr| address.to_canonical().is_loopback();
+    let is_remote = |host: &Host| matches!(host, Host::Tcp(name) if name != "localhost" && !name.parse().is_ok_and(|ip| is_loopback(&ip)));
+    !config.get_hosts().iter().any(is_remote) && config.get_hostaddrs().iter().all(is_loopback)
 }
 
 fn tls_config(

@@ -115,7 +115,11 @@ impl From<tokio_postgres::Error> for StoreError {
         let cause = error.as_db_error().map(|error| error.message().to_owned());
         let cause =
             cause.or_else(|| std::error::Error::source(&error).map(|cause| format!("{error}: {cause}")));
-        Self::Failed(format!("PostgreSQL: {}", cause.unwrap_or_else(|| error.to_string())))
+        let cause = cause.unwrap_or_else(|| error.to_string());
+        let is_tls = cause.starts_with("error performing TLS handshake");
+        let help =
+            if is_tls { "; see `sslmode`, which for another host is `verify-full` by default" } else { "" };
+        Self::Failed(format!("PostgreSQL: {cause}{help}"))
     }
 }
 

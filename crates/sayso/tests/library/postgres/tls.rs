@@ -96,9 +96,14 @@ async fn each_mode_checks_what_it_promises() {
     server.start("server", &format!("ssl_ca_file=../root.crt hba_file={}", server.path("hba")));
 
     let (usual, misnamed) = (&server.url, &server.url.replace("127.0.0.1", "localhost"));
+    // With `hostaddr`, this name is never looked up.
+    let elsewhere = &usual.replace("127.0.0.1", "db.invalid");
     let by_certificate = &format!("{}/template1", usual.strip_suffix("/postgres").unwrap());
     for (url, query, expected) in [
         (usual, "", Some(true)),
+        (elsewhere, "hostaddr=127.0.0.1", None),
+        (elsewhere, "hostaddr=127.0.0.1&sslrootcert=./root.crt", None),
+        (elsewhere, "hostaddr=127.0.0.1&sslmode=prefer", Some(true)),
         (usual, "sslmode=disable", Some(false)),
         (usual, "sslmode=allow", Some(true)),
         (usual, "sslmode=prefer", Some(true)),
