@@ -79,7 +79,7 @@ pub(crate) fn print(text: &str) -> Result<()> {
 
 /// Prints a file's content. An escape would change it, so only a terminal gets them.
 pub(crate) fn file(text: &str) -> Result<()> {
-    if io::stdout().is_terminal() { write(&lines(text)) } else { write(text) }
+    if io::stdout().is_terminal() { write(&lines(&text.replace("\r\n", "\n"))) } else { write(text) }
 }
 
 fn write(text: &str) -> Result<()> {

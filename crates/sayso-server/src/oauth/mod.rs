@@ -51,10 +51,13 @@ impl Denial {
 impl IntoResponse for Denial {
     fn into_response(self) -> Response {
         let Self(failure) = self;
+        // RFC 6749, 5.2, allows only these characters.
+        let is_allowed = |c: char| matches!(c, ' '..='~') && c != '\\';
+        let description = failure.message.replace('"', "'").replace(|c| !is_allowed(c), "?");
         let max_depth = (failure.code == "depth_exceeded").then_some(sayso::limits::TOKEN_ACTORS);
         let error = if max_depth.is_some() { "delegation_depth_exceeded" } else { &failure.code };
         let mut response =
-            failure.respond(&json!(Wire { error, error_description: &failure.message, max_depth }));
+            failure.respond(&json!(Wire { error, error_description: &description, max_depth }));
         if failure.code == "invalid_client" {
             response
                 .headers_mut()

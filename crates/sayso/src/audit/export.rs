@@ -1,7 +1,5 @@
 //! The audit log as a file, made a piece at a time.
 
-use std::borrow::Cow;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +8,7 @@ use serde_json::json;
 use super::walk::{self, BLOCKS, NEWEST};
 use super::{AuditEntry, AuditFilter};
 use crate::store::AuditQuery;
-use crate::{BoxError, Caller, Error, Result};
+use crate::{BoxError, Caller, Error, Result, visible};
 
 const CSV_HEADER: &str =
     "id,createdAt,eventType,actorType,actorId,targetType,targetId,agentId,userId,context\r\n";
@@ -120,7 +118,9 @@ fn write_csv(entries: &[AuditEntry], out: &mut Vec<u8>) -> Result<(), BoxError> 
     Ok(rows.flush()?)
 }
 
-fn inert(cell: &str) -> Cow<'_, str> {
-    let runs = cell.starts_with(char::is_control) || cell.trim_start().starts_with(FORMULA);
-    if runs { format!("'{cell}").into() } else { cell.into() }
+/// A cell on one line, with no formula. Where the list separator is `;`, a spreadsheet splits a line
+/// there and heeds no quotes that stand after a comma, so a cell may also start after each `;`.
+fn inert(cell: &str) -> String {
+    let runs = |part: &str| part.trim_start_matches([' ', '"']).starts_with(FORMULA);
+    visible(cell).split_inclusive(';').flat_map(|part| [if runs(part) { "'" } else { "" }, part]).collect()
 }

@@ -45,8 +45,9 @@ pub(super) fn prepare(mut connection: Connection) -> Result<Connection, StoreErr
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(64);
     // FULL syncs the log at every commit, and on macOS only `fullfsync` reaches the disk.
+    // Without `secure_delete`, an input past its retention would stay readable in a free page.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
          PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -16384;",
     )?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -7,7 +7,7 @@ use sayso::store::{AuditQuery, Sqlite, Store, StoreError};
 use sayso::{ActionRequest, Code, Sayso, TokenRequest};
 use tokio::task::JoinSet;
 
-use crate::support::{changes, code};
+use crate::support::{DAY, START, changes, code};
 
 async fn open(folder: &Path) -> Sayso {
     Sayso::builder()
@@ -45,6 +45,27 @@ async fn the_folder_and_its_files_are_their_owners_alone() {
     assert_eq!(mode(&folder), 0o700);
     let modes: Vec<_> = folder.read_dir().unwrap().map(|file| mode(&file.unwrap().path())).collect();
     assert_eq!(modes, [0o600; 4], "the lock, the database, its log and its index");
+}
+
+#[tokio::test]
+async fn an_input_past_its_retention_is_not_left_in_the_file() {
+    const SECRET: &str = "4000-0566-5566-5556";
+    let folder = tempfile::tempdir().unwrap();
+    let holds_it = || {
+        let bytes = std::fs::read(folder.path().join("sayso.db")).unwrap();
+        String::from_utf8_lossy(&bytes).contains(SECRET)
+    };
+    let at = |now| Sayso::builder().store(Sqlite::open(folder.path()).unwrap()).clock(move || now).build();
+    let sayso = at(START).await.unwrap();
+    let request = ActionRequest::new("pay", "card", "1").input(SECRET.repeat(2000).into());
+    sayso.agent("bot").request(request).await.unwrap();
+    sayso.close().await.unwrap();
+    assert!(holds_it());
+
+    let sayso = at(START + 31 * DAY).await.unwrap();
+    assert_eq!(sayso.purge().await.unwrap().inputs, 1);
+    sayso.close().await.unwrap();
+    assert!(!holds_it());
 }
 
 #[tokio::test]

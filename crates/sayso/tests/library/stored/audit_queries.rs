@@ -59,14 +59,14 @@ async fn an_export_has_each_entry_once_and_ends_where_the_log_did() {
 #[tokio::test]
 async fn no_csv_cell_is_a_formula() {
     let world = World::new().await;
-    let agents = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "a\",=1"];
+    let agents = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "a\",=1", "a;=1;b; @1"];
     for agent in agents {
         world.agent(agent).request(ActionRequest::new("view", "customer", "c1")).await.unwrap();
     }
     let filter = AuditFilter { event_type: Some("action.requested".into()), ..AuditFilter::default() };
     let text = whole(world.admin().export_audit(filter, 0, AuditFormat::Csv).await.unwrap()).await;
     let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect();
-    let expected = ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "' =1", "'＝1", "a\",=1"];
+    let expected = ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "' =1", "'＝1", "a\",=1", "a;'=1;b;' @1"];
     assert_eq!(rows.iter().map(|row| (&row[4], &row[7])).collect::<Vec<_>>(), expected.map(|id| (id, id)));
     assert_eq!(rows[0][9].parse::<Value>().unwrap()["agentId"], "=1+1");
 }
