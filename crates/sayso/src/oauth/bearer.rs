@@ -119,7 +119,10 @@ impl Sayso {
                 let state = self.within(&tenant).ok()?.org.state();
                 verified.checks.fetch_add(1, Ordering::Relaxed);
                 let access = Arc::new(Access::verify(&state, token)?);
-                verified.keep(*digest, Arc::clone(&access), now);
+                // One that opens nothing here lives for minutes, and would only crowd out those that do.
+                if !access.claims.sayso.external {
+                    verified.keep(*digest, Arc::clone(&access), now);
+                }
                 access
             }
         };
