@@ -1,15 +1,17 @@
 """OAuth, keys and workload identity. PyJWT plays the resource server and the outside issuer."""
 
 import json
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote_plus
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
-from lumoauth import DelegationChain, LumoAuthAgent, require_capability
+from lumoauth import DelegationChain, JITContext, LumoAuthAgent, require_capability
 from lumoauth.errors import LumoAuthApiError, LumoAuthAuthenticationError, LumoAuthPermissionDeniedError
 from lumoauth_api_client import (
     AdminAgentsApi,
@@ -19,6 +21,7 @@ from lumoauth_api_client import (
     TokenResponse,
     WellKnownApi,
 )
+from requests import Response
 from server import Server
 
 POLICY = """
@@ -193,6 +196,38 @@ def test_the_outermost_actor_is_the_present_one_and_a_fourth_is_refused(server: 
     assert chain.revoke("s") and not chain.has_delegation("s")
 
 
+def test_a_delegated_token_asks_with_its_users_rights_and_within_its_scope(server: Server) -> None:
+    agent, ann = signed_in(server, "third"), server.token("user:ann", "read:*")
+    for_ann = server.sdk(agent.delegation.exchange(ann, agent.access_token)["access_token"]).agents
+    assert for_ann.is_allowed("read:documents")
+    assert agent.is_allowed("read:payroll") and not for_ann.is_allowed("read:payroll")
+    narrow = agent.delegation.exchange(ann, agent.access_token, ["read:payroll"])["access_token"]
+    assert not server.sdk(narrow).agents.is_allowed("read:documents")
+    context = JITContext(agent)
+    assert context.delegate_on_behalf_of(ann) is True
+    assert context.delegate_on_behalf_of(server.admin) is False
+
+
+def test_a_suspension_ends_tokens_for_good_and_the_secret_for_its_time(server: Server) -> None:
+    created = server.administer("POST", "admin/agents", {"name": "Brief"})["data"]
+    agent = server.agent(created["clientId"], created["clientSecret"])
+    assert agent.authenticate()
+    before = server.sdk(agent.access_token).auth
+    server.administer("POST", f"admin/agents/{created['id']}/deactivate")
+    assert refusal(before.userinfo) == (401, "invalid_token")
+    assert refusal(lambda: before.client_credentials(agent.client_id, agent.client_secret)) == (
+        401,
+        "invalid_client",
+    )
+    server.administer("POST", f"admin/agents/{created['id']}/activate")
+    assert refusal(before.userinfo) == (401, "invalid_token")
+    assert agent.authenticate() and agent.get_agent_info()["name"] == "Brief"
+
+    server.administer("DELETE", f"admin/agents/{created['id']}")
+    server.administer("POST", "admin/agents", {"id": created["id"], "name": "Another"})
+    assert not agent.authenticate()
+
+
 def test_whoever_is_handed_a_token_can_only_narrow_it(server: Server) -> None:
     agent, auth = signed_in(server, "research"), server.sdk().auth
     assert verified(server, agent.get_mcp_token(MCP), MCP)["sub"] == "agent_research"
@@ -314,7 +349,8 @@ def test_an_organization_key_rotates_credentials_and_mints_for_a_day_at_most(
     for body in [{"expiresIn": 30 * 86_400}, {"expiresIn": 0}, {"scopes": ["write:documents"]}]:
         assert server.call("POST", "admin/agents/research/token", server.admin, json=body).status_code == 400
     assert server.call("POST", "admin/agents/nobody/rotate-key", server.admin).status_code == 404
-    server.cli("agents", "kill", "research")
+    killed = server.call("POST", "/api/v1/agents/research/kill", headers={"X-API-Key": key}).json()
+    assert {result["status"] for result in killed["results"]} == {"fulfilled"}
     server.cli("agents", "restore", "research")
     assert not opens(minted.access_token)
 
@@ -367,3 +403,55 @@ def test_a_workload_signs_in_with_its_platforms_jwt(serve: Callable[..., Server]
         )
     assert server.audit("token.issued")[0]["context"]["workload"] == {"issuer": name, "subject": subject}
     assert [answer["error"] for answer in sign_in("another")] == ["invalid_grant", "invalid_client"]
+
+
+def test_a_token_for_one_mcp_endpoint_opens_that_and_nothing_else(serve: Callable[..., Server]) -> None:
+    entry = {"command": sys.executable, "args": [str(Path(__file__).with_name("tool_server.py"))]}
+    server = serve(f"""
+agents:
+  - {{id: own, capabilities: [read.documents]}}
+  - {{id: helper, capabilities: [delegate.on_behalf, mcp_tool.invoke]}}
+tuples: ["mcp_server:tools#invoke@agent:own", "mcp_server:tools#invoke@user:ann"]
+servers: {json.dumps({"tools": entry, "others": entry})}
+""")
+
+    def send(token: str | None, message: dict[str, Any], name: str = "tools", **headers: str) -> Response:
+        headers["Accept"] = "application/json, text/event-stream"
+        body = {"jsonrpc": "2.0"} | message
+        return server.call("POST", f"/mcp/{name}", token, json=body, headers=headers)
+
+    client = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "t", "version": "1"},
+    }
+    opening = {"id": 1, "method": "initialize", "params": client}
+
+    def is_greeted(token: str) -> bool:
+        session = {"Mcp-Session-Id": send(token, opening).headers["Mcp-Session-Id"]}
+        send(token, {"method": "notifications/initialized"}, **session)
+        answer = send(token, {"id": 2, "method": "tools/call", "params": {"name": "hello"}}, **session)
+        return '"text":"hello"' in answer.text.replace(" ", "")
+
+    described = f"{server.url}/.well-known/oauth-protected-resource/mcp/tools"
+    assert send(None, opening).headers["WWW-Authenticate"] == f'Bearer resource_metadata="{described}"'
+    metadata = server.call("GET", described.removeprefix(server.url)).json()
+    resource = metadata["resource"]
+    assert (resource, metadata["authorization_servers"]) == (
+        f"{server.url}/mcp/tools",
+        [server.url + server.prefix],
+    )
+
+    own, helper = signed_in(server, "own"), signed_in(server, "helper")
+    bound = own.get_mcp_token(resource)
+    assert is_greeted(own.access_token) and is_greeted(bound)
+    for refused in [send(bound, opening, "others"), send(own.get_mcp_token(MCP), opening)]:
+        assert refused.status_code == 401 and "resource_metadata" in refused.headers["WWW-Authenticate"]
+    assert server.call("GET", "/api/v1/whoami", bound).status_code == 401
+    narrowed = server.sdk().auth.token_exchange(bound, scopes=["read.documents"])["access_token"]
+    assert not is_greeted(narrowed)
+
+    ann = server.token("user:ann", "mcp_tool.invoke")
+    for_ann = helper.delegation.exchange(ann, helper.access_token, resource=resource)["access_token"]
+    assert is_greeted(for_ann) and not is_greeted(helper.access_token)
+    assert server.audit("action.started")[0]["context"]["userId"] == "ann"

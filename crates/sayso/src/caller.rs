@@ -212,7 +212,10 @@ impl Caller {
         let standing = state.snapshot.standing(subject);
         match &self.identity {
             Identity::OrganizationKey(_)
-                if matches!(scope, Scope::Request | Scope::Execute | Scope::Approve | Scope::Review) =>
+                if matches!(
+                    scope,
+                    Scope::Request | Scope::Execute | Scope::Read | Scope::Approve | Scope::Review
+                ) =>
             {
                 return Err(Error::new(
                     Code::InvalidToken,

@@ -6,7 +6,7 @@ use sayso::{KeyInfo, Rotation, TokenKind, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agent_api::{Answer, Body, Data, Member, Message, Params};
+use crate::agent_api::{Administrator, Answer, Body, Data, Message, Params};
 use crate::extract::{Admin, Json, Nothing, Query};
 use crate::reply::{All, Reply, all, ok, private};
 use crate::table::Table;
@@ -37,7 +37,10 @@ struct NewSecret {
     client_secret: String,
 }
 
-async fn rotate_secret(Member(caller): Member, Params((_, id)): Agent) -> Answer<Data<NewSecret>> {
+async fn rotate_secret(
+    Administrator(caller): Administrator,
+    Params((_, id)): Agent,
+) -> Answer<Data<NewSecret>> {
     let secret = caller.rotate_token(&id, TokenKind::ClientSecret).await?.secret;
     let new = NewSecret { agent_id: id.clone(), client_id: id.clone(), id, client_secret: secret };
     private(&Data::with(
@@ -52,7 +55,7 @@ struct NewKey {
     message: &'static str,
 }
 
-async fn rotate_key(Member(caller): Member, Params((_, id)): Agent) -> Answer<NewKey> {
+async fn rotate_key(Administrator(caller): Administrator, Params((_, id)): Agent) -> Answer<NewKey> {
     let key = caller.rotate_token(&id, TokenKind::Bearer).await?.secret;
     private(&NewKey {
         api_key: key,
@@ -60,7 +63,7 @@ async fn rotate_key(Member(caller): Member, Params((_, id)): Agent) -> Answer<Ne
     })
 }
 
-async fn revoke_key(Member(caller): Member, Params((_, id)): Agent) -> Answer<Message> {
+async fn revoke_key(Administrator(caller): Administrator, Params((_, id)): Agent) -> Answer<Message> {
     caller.revoke_tokens(&id, TokenKind::Bearer).await?;
     ok(&Message { message: "The agent's keys no longer work." })
 }
@@ -87,7 +90,7 @@ struct Minted {
 }
 
 async fn token(
-    Member(caller): Member,
+    Administrator(caller): Administrator,
     Params((_, id)): Agent,
     Body(mint): Body<Mint>,
 ) -> Answer<Data<Minted>> {

@@ -30,7 +30,7 @@ pub(crate) fn mcp_challenge(app: &App, name: &str, failure: Failure) -> Response
     let challenge = HeaderValue::try_from(format!("Bearer resource_metadata=\"{metadata}\"")).ok();
     let challenge = challenge.filter(|_| failure.status == StatusCode::UNAUTHORIZED);
     let mut response = failure.into_response();
-    response.headers_mut().extend(challenge.map(|challenge| (WWW_AUTHENTICATE, challenge)));
+    challenge.map(|challenge| response.headers_mut().insert(WWW_AUTHENTICATE, challenge));
     response
 }
 

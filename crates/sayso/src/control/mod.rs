@@ -6,15 +6,16 @@ mod switch;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sayso_policy::{Agent, KillSwitch, json};
+use sayso_policy::{Agent, KillSwitch, Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::sources::built_in;
 use self::switch::Switch;
+use crate::oauth::member;
 use crate::store::ActionQuery;
-use crate::{BoxError, Caller, Millis, Result, limits};
+use crate::{Actor, BoxError, Caller, Millis, Result, limits};
 
 /// Something else that an agent holds: registrations, tasks, credentials, allowances.
 ///
@@ -248,8 +249,17 @@ impl Caller {
     }
 
     async fn running(&self, agent: Option<&str>) -> Result<Vec<String>> {
-        let open = self.open_actions(agent).await?.into_iter();
-        Ok(open.filter(|one| one.started.is_some()).map(|one| one.action.action_id).collect())
+        // Delegated tokens are not stored, so only the actions tell whose chains an agent is in.
+        let has_tokens = !self.org.current.load().credentials.keys.is_empty();
+        let is_its = |Actor { agent_id, delegated_token, .. }: &Actor| {
+            let mut chain = delegated_token.iter().flat_map(|token| &token.chain).map(member);
+            agent.is_none_or(|agent| agent == agent_id || chain.any(|one| one == Subject::Agent(agent)))
+        };
+        let open = self.open_actions(agent.filter(|_| !has_tokens)).await?.into_iter();
+        Ok(open
+            .filter(|one| one.started.is_some() && is_its(&one.action.actor))
+            .map(|one| one.action.action_id)
+            .collect())
     }
 
     /// Asks all sources at once. One that is late is reported, and is left to finish.

@@ -10,7 +10,7 @@ use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
 use crate::state::State;
 use crate::store::{Change, FactRow};
-use crate::{Caller, Code, Error, Millis, Result, limits};
+use crate::{Caller, Code, Credential, Error, Millis, Result, limits};
 
 impl Caller {
     /// Issues a grant.
@@ -19,6 +19,10 @@ impl Caller {
     /// `delegate.on_behalf`; or, with no user, by an agent with the capability `delegate.agents`.
     /// A child is issued by the agent that has its parent, and may only narrow that.
     pub async fn delegate(&self, request: GrantRequest) -> Result<Grant> {
+        // It may revoke grants, as a kill does, but gives no authority.
+        if self.credential() == Credential::OrganizationKey {
+            return Err(Error::new(Code::InvalidToken, "an organization key issues no grants"));
+        }
         self.change(request).await.map(|(_, grant)| grant)
     }
 }

@@ -47,13 +47,13 @@ pub(crate) struct Revocation {
 }
 
 impl Revocation {
-    fn new(name: String, until: Millis, holder: Option<ObjectRef>) -> Result<Change> {
+    fn put(name: String, until: Millis, holder: Option<ObjectRef>) -> Result<Change> {
         let stamp = u32::from_le_bytes(random_bytes()?).max(1);
         Ok(Change::Put(FactRow::of_revocation(&Self { name, stamp, until, holder })?))
     }
 
     fn of_all(subject: Subject<'_>, now: Millis) -> Result<Change> {
-        Self::new(subject.to_string(), after(now, limits::LONGEST_ACCESS_TOKEN), None)
+        Self::put(subject.to_string(), after(now, limits::LONGEST_ACCESS_TOKEN), None)
     }
 }
 
@@ -209,7 +209,7 @@ impl Planner for RevokeAccess {
                 .map(|one| Ok(Change::Remove(FactRow::of_revocation(one)?)))
                 .chain([Revocation::of_all(member(&self.holder), now)])
                 .collect::<Result<_>>()?,
-            false => vec![Revocation::new(self.id.clone(), self.expires_at, Some(self.holder.clone()))?],
+            false => vec![Revocation::put(self.id.clone(), self.expires_at, Some(self.holder.clone()))?],
         };
         let (target, context) = (("token", self.id.clone()), json!({"subject": self.holder, "all": is_last}));
         Ok(Plan { changes, output: (), event: "token.revoked", target, context })

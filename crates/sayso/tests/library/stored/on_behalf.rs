@@ -42,6 +42,8 @@ async fn it_acts_on_the_users_authority_within_its_scope_and_spends_nothing() {
     assert_eq!(code(helper.delegate(root("bot", bounds(100))).await), Code::Forbidden);
     let for_maria = world.agent("helper").request(order("view").under(&grant)).await.unwrap();
     assert_eq!(code(helper.inspect(for_maria.id()).await), Code::Forbidden);
+    world.bot().start(order("view"), "worker").await.unwrap();
+    assert_eq!(world.admin().kill("lead", "a drill").await.unwrap().running, [done.id()]);
 }
 
 #[tokio::test]
@@ -66,7 +68,8 @@ async fn what_ends_a_chain_stops_an_action_that_was_already_leased() {
             "revoke the user's key" => world.user("ann").revoke_presented(&ann).await.unwrap(),
             "revoke the first token" => world.user("ann").revoke_presented(&lead).await.unwrap(),
             "suspend and restore" => {
-                drop((edit("id: ann", "id: ann, status: suspended").await, edit("", "").await))
+                edit("id: ann", "id: ann, status: suspended").await;
+                edit("", "").await;
             }
             "kill" => drop(world.admin().kill("lead", "a drill").await.unwrap()),
             "take the right to act for users" => edit("delegate.on_behalf, ", "").await,
