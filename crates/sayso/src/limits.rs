@@ -42,10 +42,6 @@ pub const DENIAL: Duration = MINUTE.saturating_mul(10);
 pub const TASK: Duration = MINUTE.saturating_mul(60);
 /// Tasks above one task.
 pub const TASK_DEPTH: usize = 8;
-/// Tasks of one agent that are neither ended nor expired.
-pub const OPEN_TASKS: i64 = 10_000;
-/// Requests in one task.
-pub const REQUESTS_PER_TASK: i64 = 1000;
 /// Seconds that a JIT token lasts unless its request says otherwise.
 pub const JIT_TTL: u32 = 600;
 /// Seconds that a JIT token may last.

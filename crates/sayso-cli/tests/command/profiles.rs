@@ -55,7 +55,7 @@ fn submission(caller: &Http, evaluation: &Value) -> Value {
 }
 
 fn path(url: &Value) -> &str {
-    &text(url)[text(url).find(REQUESTS).unwrap()..]
+    text(url).split_at(text(url).find(REQUESTS).unwrap()).1
 }
 
 #[track_caller]

@@ -1,9 +1,9 @@
 //! All that a person is shown of a request. Unlike an inspection, reading it writes nothing.
 
-use sayso_policy::Subject;
+use sayso_policy::{Request, Subject};
 
 use super::step::{Step, Which, unknown_action};
-use super::{ActionState, Allowance, Delivery, Status};
+use super::{ActionState, Allowance, Delivery, Purpose, Status};
 use crate::caller::Scope;
 use crate::ruling::RulingKind;
 use crate::{Caller, Counted, Counts, HOUR, Millis, Result, Ruling};
@@ -78,19 +78,20 @@ impl Step<'_> {
     }
 
     pub(super) fn summaries(&self, ruling: &Ruling) -> Vec<String> {
-        let chain = self.lineage().unwrap_or_default();
-        // A person's own access request has no agent.
-        let members =
-            match self.action.actor.user_id.as_deref().filter(|_| self.action.actor.agent_id.is_empty()) {
-                Some(user) => vec![Subject::User(user)],
-                None => chain.members_for(&self.action),
-            };
-        self.question(&members).as_request(|request| {
+        let summarize = |request: &Request<'_>, members: &[Subject<'_>]| {
             ruling
                 .asking()
-                .filter_map(|policy| self.state.snapshot.summary(policy, request, &members))
+                .filter_map(|policy| self.state.snapshot.summary(policy, request, members))
                 .collect()
-        })
+        };
+        if let Some(Purpose::AccessRequest(access)) = self.action.purpose.as_deref() {
+            return self
+                .as_posed(access, |posed| summarize(&posed.request(), &posed.parties()))
+                .unwrap_or_default();
+        }
+        let chain = self.lineage().unwrap_or_default();
+        let members = chain.members_for(&self.action);
+        self.question(&members).as_request(|request| summarize(request, &members))
     }
 }
 

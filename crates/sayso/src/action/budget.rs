@@ -105,7 +105,8 @@ impl Step<'_> {
     /// What is left of each total that the action would count towards.
     pub(super) async fn allowances(&self) -> Result<Vec<Allowance>> {
         let budgets = self.authority().and_then(|chain| self.budgets(&chain)).unwrap_or_default();
-        if budgets.is_empty() {
+        // Only actions are charged.
+        if budgets.is_empty() || self.action.purpose.is_some() {
             return Ok(Vec::new());
         }
         let usage = self.usage(budgets.iter().map(|budget| budget.key.clone()).collect()).await?;

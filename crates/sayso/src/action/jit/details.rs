@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::{Code, Error, Result, digest, limits};
 
+const MEMBERS: [&str; 4] = ["type", "actions", "identifier", "locations"];
+
 pub(super) struct Details {
     pub(super) resource_type: String,
     /// In canonical form, each once.
@@ -35,6 +37,12 @@ impl Details {
             return Err(invalid("`authorization_details` is one object, or a list of one".into()));
         };
         whole.retain(|_, value| !value.is_null());
+        // A parser that ignores case would read `Actions` in the token for the `actions` that were decided.
+        let is_lookalike =
+            |key: &&String| MEMBERS.iter().any(|own| key != own && key.to_uppercase() == own.to_uppercase());
+        if let Some(key) = whole.keys().find(is_lookalike) {
+            return Err(invalid(format!("`{key}` differs only in case from a member of RFC 9396")));
+        }
         let slug = |name: &str, text: &str| {
             Slug::requested(text).map_err(|problem| invalid(format!("`{name}`: {}", problem.message)))
         };

@@ -178,11 +178,6 @@ impl Transition for Submit {
         let mut jit = step.jit()?.clone();
         let standing = step.standing(&jit.task_id, &jit.task).await?;
         standing.check()?;
-        if standing.requests >= limits::REQUESTS_PER_TASK {
-            let message =
-                format!("a task makes at most {} requests; open another", limits::REQUESTS_PER_TASK);
-            return Err(Error::new(Code::LimitExceeded, message));
-        }
         let (snapshot, resource) = (&step.state.snapshot, &step.action.request.resource);
         let finding = step.consult(&jit);
         jit.risk = Factors {
@@ -201,9 +196,10 @@ impl Transition for Submit {
         let asked =
             json!({"type": resource.kind, "identifier": resource.id, "actions": jit.actions, "ttl": jit.ttl});
 
-        // Requests that race past the usual number are scored again.
-        let cap = if standing.requests < USUAL_REQUESTS { USUAL_REQUESTS } else { limits::REQUESTS_PER_TASK };
-        step.count(requests_key(&jit.task_id), Some(cap));
+        // Past the usual number there is nothing more to count, and requests that race past it are scored again.
+        if standing.requests < USUAL_REQUESTS {
+            step.count(requests_key(&jit.task_id), Some(USUAL_REQUESTS));
+        }
         // The score is part of what a reviewer is shown, and so of what is bound.
         step.action.purpose = Some(Box::new(Purpose::Jit(jit)));
         step.progress.binding_digest = step.action.binding_digest()?;

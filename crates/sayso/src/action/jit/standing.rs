@@ -16,6 +16,7 @@ pub(super) struct Standing {
     pub(super) is_ended: bool,
     /// Of all the tasks that share its root.
     pub(super) denials: i64,
+    /// Its own, as far as they change a score.
     pub(super) requests: i64,
 }
 

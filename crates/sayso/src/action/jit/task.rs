@@ -11,10 +11,8 @@ use crate::action::push::check_text;
 use crate::action::step::{Step, Transition, Which, unknown_action};
 use crate::caller::{Scope, forbidden};
 use crate::clock::after;
-use crate::store::Charge;
 use crate::{
-    Action, ActionRequest, Actor, Caller, Code, Error, Kind, Millis, Purpose, Result, Ruling, TaskPurpose,
-    limits,
+    Action, ActionRequest, Actor, Caller, Error, Kind, Millis, Purpose, Result, Ruling, TaskPurpose, limits,
 };
 
 /// A task to open.
@@ -197,14 +195,6 @@ impl Step<'_> {
             denials: standing.denials.unsigned_abs(),
         })
     }
-
-    /// Sets what this task counts for among its agent's open ones.
-    fn hold_place(&mut self, amount: i64) -> String {
-        let key = format!("tasks {}", self.action.actor.agent_id);
-        let frees_at = self.action.request.expires_at.unwrap_or(self.now);
-        self.charges.push(Charge { key: key.clone(), amount, frees_at, cap: Some(limits::OPEN_TASKS) });
-        key
-    }
 }
 
 struct Open;
@@ -217,11 +207,6 @@ impl Transition for Open {
     async fn run(&self, step: &mut Step<'_>) -> Result<Task> {
         // In the state that the commit assumes, so that no task slips in behind a kill.
         step.caller.admit(&step.state, Scope::Evaluate)?;
-        let key = step.hold_place(1);
-        if step.is_retry && step.usage(vec![key]).await?.iter().any(|open| open.used >= limits::OPEN_TASKS) {
-            let message = format!("an agent has at most {} open tasks; complete some", limits::OPEN_TASKS);
-            return Err(Error::new(Code::LimitExceeded, message));
-        }
         let context =
             json!({"task_id": step.action.action_id, "parent_task_id": step.task()?.ancestors.last()});
         step.record("jit.task_created", context);
@@ -251,7 +236,6 @@ impl Transition for End {
         step.jit_progress().ended = Some((status, now));
         step.progress.cancelled = true;
         step.count(ended_key(&task.task_id), None);
-        step.hold_place(0);
         step.record("jit.task_completed", json!({"task_id": task.task_id, "result": status}));
         Ok(Task { status, ended_at: Some(now), ..task })
     }

@@ -9,7 +9,7 @@ use super::{Issued, is_request, no_such};
 use crate::action::step::{Step, Transition, Which};
 use crate::caller::{Scope, forbidden};
 use crate::oauth::{AccessToken, Claims};
-use crate::{Action, Caller, Code, Error, JitStatus, Kind, Millis, PdpDecision, Result};
+use crate::{Action, Caller, Code, Error, JitStatus, KeyUse, Kind, Millis, PdpDecision, Result};
 
 const REQUEST_ID: &str = "jit_request_id";
 
@@ -19,6 +19,8 @@ impl Caller {
     /// The token is for resource servers, and opens none of sayso's own routes.
     pub async fn permission_token(&self, request_id: &str) -> Result<AccessToken> {
         self.acting_agent()?;
+        // Making the first key is a change, which a step that is holding changes off would wait for forever.
+        self.keys_for(KeyUse::Tokens).await?;
         self.step(Which::Action(request_id), &Issue).await.map_err(no_such("request"))
     }
 

@@ -252,6 +252,18 @@ async fn a_task_leaves_pending_once() {
 }
 
 #[tokio::test]
+async fn a_users_request_is_summarized_and_counts_towards_no_limit() {
+    let world = World::new().await;
+    let policy =
+        "{name: told, effect: require_approval, summary: \"user.id + ' refunds ' + string(input.amount)\"}";
+    world.add_policy(&format!("{policy}\nlimits: [{{name: few, window: 1d, calls: 1}}]")).await;
+    world.write(&["permission:customer.refund#grantee@user:sam"]).await;
+    let refund = Refund { subject: Subject::User("sam"), ..Refund::large() };
+    let brief = world.admin().brief(&refund.submit(&world.user("sam")).await.unwrap().id).await.unwrap();
+    assert_eq!((brief.summaries, brief.allowances), (vec!["sam refunds 12000".to_owned()], Vec::new()));
+}
+
+#[tokio::test]
 async fn nobody_approves_their_own_access_and_no_approval_outlasts_what_was_asked() {
     let world = World::new().await;
     world.write(&["permission:customer.refund#grantee@user:maria"]).await;

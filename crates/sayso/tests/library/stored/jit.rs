@@ -199,6 +199,8 @@ async fn details_that_name_nothing_definite_are_refused_and_not_stored() {
         with("identifier", json!(["a"])),
         with("identifier", json!("")),
         with("locations", json!("https://a.example")),
+        with("Actions", json!(["delete"])),
+        with("actionſ", json!(["delete"])),
         with("note", json!("x".repeat(9000))),
     ] {
         let refused = world.bot().request_permission(asking(&task, details.clone())).await;
@@ -342,9 +344,15 @@ async fn a_task_is_its_agents_own_and_ends_with_its_parent() {
     assert_eq!(code(bot.lease(&root.task_id).await), Code::UnknownAction);
     assert_eq!(code(world.admin().open_task(TaskRequest::default()).await), Code::Forbidden);
 
+    let mut deepest = child.task_id.clone();
+    for _ in 1..8 {
+        deepest = open(&bot, below(&deepest)).await;
+    }
+    assert_eq!(code(bot.open_task(below(&deepest)).await), Code::InvalidRequest);
+
     let ended = bot.end_task(&root.task_id, TaskStatus::Failed).await.unwrap();
     assert_eq!(bot.end_task(&root.task_id, TaskStatus::Completed).await.unwrap(), ended);
-    assert_eq!(bot.task(&child.task_id).await.unwrap().status, TaskStatus::Cancelled);
+    assert_eq!(bot.task(&deepest).await.unwrap().status, TaskStatus::Cancelled);
     assert_eq!(code(bot.permission_token(&asked.request_id).await), Code::TaskNotActive);
     world.advance(2 * MINUTE);
     assert_eq!(bot.task(&child.task_id).await.unwrap().status, TaskStatus::Expired);
