@@ -6,8 +6,19 @@ use clap_complete::Shell;
 
 use crate::output;
 
+pub(crate) fn with_examples(sayso: Command) -> Command {
+    keep_lines(share_examples(sayso))
+}
+
+/// clap would wrap a long example, which could then not be pasted. It leaves a template's own text alone.
+fn keep_lines(command: Command) -> Command {
+    let template =
+        "{about-with-newline}\n{usage-heading} {usage}\n\n{all-args}\n\n".to_owned() + &after_help(&command);
+    command.help_template(template).mut_subcommands(keep_lines)
+}
+
 /// Gives each subcommand those of its command's examples that are about it.
-pub(crate) fn share_examples(sayso: Command) -> Command {
+fn share_examples(sayso: Command) -> Command {
     sayso.mut_subcommands(|command| {
         let (name, examples) = (command.get_name().to_owned(), after_help(&command));
         command.mut_subcommands(|subcommand| {

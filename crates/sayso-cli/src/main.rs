@@ -111,7 +111,7 @@ enum Command {
 }
 
 fn commands() -> clap::Command {
-    help::share_examples(Cli::command())
+    help::with_examples(Cli::command())
 }
 
 fn main() -> ExitCode {

@@ -7,7 +7,8 @@ use crate::support::{Home, Run, Server};
 
 /// Every command and subcommand that help lists, as it is called, with its own help.
 fn every_help(home: &Home, call: &str) -> Vec<(String, String)> {
-    let help = home.sayso(&format!("{} --help", call.trim_start_matches("sayso"))).exits(0).out;
+    let help =
+        home.sayso(&format!("{} --help", call.trim_start_matches("sayso"))).env("COLUMNS", "80").exits(0).out;
     let section =
         help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names =
@@ -37,13 +38,14 @@ fn every_command_has_an_example_with_flags_and_values_that_it_takes() {
     let home = Home::new();
     let all = every_help(&home, "sayso");
     assert!(all.iter().any(|(call, _)| call == "sayso audit verify"), "subcommands were not found");
-    let mut lacking = Vec::new();
+    let (mut lacking, reference) = (Vec::new(), home.sayso("reference").exits(0).out);
     for (call, help) in all {
         let section =
             help.lines().skip_while(|line| !line.starts_with("Example")).take_while(|line| !line.is_empty());
         let examples: Vec<_> =
             section.filter(|line| format!("{line} ").contains(&format!("{call} "))).collect();
         for example in &examples {
+            assert!(reference.lines().any(|whole| whole == *example), "this was cut: {example}");
             // Help is printed only if nothing before it was refused.
             home.sayso("").args(arguments(example)).arg("--help").exits(0);
         }
