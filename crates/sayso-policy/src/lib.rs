@@ -45,6 +45,7 @@ mod search;
 mod slug;
 mod snapshot;
 mod summary;
+mod text;
 mod tuple;
 mod users;
 
@@ -71,4 +72,5 @@ pub use crate::relations::{Holders, Relations, Unanswered};
 pub use crate::request::{Connection, Request, Subject};
 pub use crate::slug::{Capability, Slug, canonical};
 pub use crate::snapshot::{Editor, Organization, Snapshot};
+pub use crate::text::without_byte_order_mark;
 pub use crate::tuple::{ObjectRef, SubjectRef, Tuple, TupleCondition};

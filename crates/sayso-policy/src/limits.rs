@@ -18,6 +18,10 @@ pub const CEL_BYTES: usize = 16 << 10;
 pub const CEL_DEPTH: u16 = 32;
 /// Loop turns in one evaluation of a CEL expression.
 pub const CEL_ITERATIONS: u64 = 100_000;
+/// Values that those turns may read. Every 32 bytes of a text count as one more.
+pub const CEL_WORK: usize = 10_000_000;
+/// Regular expressions that one evaluation may compile, because they are not written out in it.
+pub const CEL_PATTERNS: usize = 200;
 /// Tuples followed in one question about a relation that uses `and`, `but not` or a condition.
 pub const GRAPH_WORK: usize = 20_000_000;
 /// Such relations defined on top of one another.

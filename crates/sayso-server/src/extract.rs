@@ -2,11 +2,8 @@
 
 use std::marker::PhantomData;
 use std::net::IpAddr;
-use std::pin::pin;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Bytes};
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, USER_AGENT};
 use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
@@ -15,13 +12,13 @@ use sayso::{Caller, Sayso};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
 
 use crate::error::Failure;
-use crate::limits;
 use crate::objects::Objects;
 use crate::openapi::{Describe, Operation};
 use crate::routes::{App, PeerAddress};
+pub(crate) use crate::upload::read_body;
+use crate::{crowd, limits};
 
 const API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
@@ -54,10 +51,10 @@ pub(crate) struct Id(pub(crate) String);
 /// By the bearer token or, on a request with no `Authorization`, by `X-API-Key`.
 pub(crate) async fn authenticate(sayso: &Sayso, parts: &Parts) -> Result<Caller, Failure> {
     if let Some(token) = authorization(&parts.headers, "bearer") {
-        return Ok(sayso.authenticate(token).await?);
+        return Ok(sayso.authenticate(token).await.inspect(crowd::recognize)?);
     }
     match only(&parts.headers, API_KEY).filter(|_| !parts.headers.contains_key(AUTHORIZATION)) {
-        Some(key) => Ok(sayso.authenticate_key(key.trim()).await?),
+        Some(key) => Ok(sayso.authenticate_key(key.trim()).await.inspect(crowd::recognize)?),
         None => Err(no_bearer()),
     }
 }
@@ -83,31 +80,6 @@ pub(crate) fn connection(parts: &Parts, ip: IpAddr) -> Connection<'_> {
     Connection { ip, user_agent, method: parts.method.as_str(), path: parts.uri.path() }
 }
 
-pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Result<Vec<u8>, Failure> {
-    let (mut body, mut bytes) = (pin!(body), Vec::new());
-    loop {
-        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limit as u64 {
-            let message = format!("the body is larger than {limit} bytes");
-            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
-        }
-        if body.is_end_stream() {
-            return Ok(bytes);
-        }
-        match timeout(limits::SLOW_CLIENT, body.frame()).await {
-            Ok(None) => return Ok(bytes),
-            Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
-            Ok(Some(Err(_))) => return Err(Failure::invalid("the body was cut off")),
-            Err(_) => {
-                return Err(Failure::new(
-                    StatusCode::REQUEST_TIMEOUT,
-                    "request_timeout",
-                    "the body stopped arriving",
-                ));
-            }
-        }
-    }
-}
-
 /// Reads a JSON object strictly. The error names the member at fault.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
     let value = parse_object(bytes)?;
@@ -118,7 +90,7 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failur
 /// As [`parse`], but for a body with a member that may hold any number.
 pub(crate) fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
     let text = str::from_utf8(bytes).map_err(|_| Failure::invalid("the body is not UTF-8"))?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = sayso::policy::without_byte_order_mark(text);
     if !text.trim_start().starts_with('{') {
         return Err(Failure::invalid("the body must be a JSON object"));
     }

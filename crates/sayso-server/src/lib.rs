@@ -18,6 +18,7 @@ mod audit;
 mod authzen;
 mod config;
 mod console;
+mod crowd;
 mod delegations;
 mod directory;
 mod error;

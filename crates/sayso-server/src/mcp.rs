@@ -10,7 +10,7 @@ use sayso::policy::Subject;
 use sayso_gateway::{Agent, DELEGATION_HEADER, Hosts};
 
 use crate::error::Failure;
-use crate::extract::{Id, authorization, connection, no_bearer};
+use crate::extract::{Id, authorization, connection, no_bearer, read_body};
 use crate::oauth::{mcp_challenge, mcp_resource};
 use crate::routes::{App, PeerAddress};
 use crate::table::Table;
@@ -33,6 +33,7 @@ async fn answer(app: &App, name: &str, request: Request) -> Result<Response, Fai
     }
     let token = authorization(&parts.headers, "bearer").ok_or_else(no_bearer)?;
     let caller = app.sayso.authenticate_for(token, &mcp_resource(app, name)).await?;
+    crate::crowd::recognize(&caller);
     if let Subject::User(_) = caller.subject() {
         let message = "this endpoint takes an agent's token; make one with `sayso token create agent:ID`";
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", message));
@@ -65,5 +66,6 @@ async fn answer(app: &App, name: &str, request: Request) -> Result<Response, Fai
         None => caller,
     };
     let agent = Agent { authority: Arc::new(caller), delegation, url: Arc::clone(&app.public_url) };
+    let body = Body::from(read_body(body, sayso_gateway::limits::CLIENT_MESSAGE_BYTES).await?);
     Ok(endpoint.answer(agent, principal, Request::from_parts(parts, body)).await.map(Body::new))
 }

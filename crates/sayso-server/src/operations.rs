@@ -117,6 +117,8 @@ async fn metrics(State(app): State<App>) -> Result<OpenMetrics, Failure> {
     registry.register_with_unit("audit_queue", "Audit entries that wait to be stored", Unit::Bytes, queued);
     let checks = prometheus_client::metrics::counter::ConstCounter::new(now.signature_checks);
     registry.register("token_signature_checks", "Access tokens that this node had not seen before", checks);
+    let nearly_full = ConstGauge::new(i64::from(now.is_disk_nearly_full));
+    registry.register("disk_nearly_full", "1 while what callers may store is rationed", nearly_full);
     if let Some(waiting) = now.waiting_approvals {
         registry.register(
             "waiting_approvals",

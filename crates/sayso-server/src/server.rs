@@ -1,6 +1,7 @@
 //! Accepting connections, and stopping gracefully.
 
 use std::convert::Infallible;
+use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use sayso::Sayso;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use crate::console::Site;
+use crate::crowd::{self, Crowd};
 use crate::notices::Courier;
 use crate::operations::Latencies;
 use crate::routes::{App, Routes};
@@ -41,7 +43,7 @@ impl Server {
         config.check()?;
         let tls = config.tls.as_ref().map(Tls::acceptor).transpose()?;
         let refused = |error| ConfigError::Listen(config.listen, error);
-        let listener = TcpListener::bind(config.listen).await.map_err(refused)?;
+        let listener = listen(config.listen).map_err(refused)?;
         let url = format!(
             "{}://{}",
             if tls.is_some() { "https" } else { "http" },
@@ -111,23 +113,27 @@ impl Server {
             handoff_keys: self.handoff_keys.into(),
             hosted: self.hosted.clone(),
         }));
+        let crowd = Crowd::new();
         loop {
             let accepted = tokio::select! {
                 accepted = self.listener.accept() => accepted,
                 () = &mut stop => break,
             };
             match accepted {
-                Ok(peer) => {
-                    _ = tokio::spawn(greet(
-                        peer,
+                Ok((stream, address)) => {
+                    let connection = greet(
+                        (stream, address),
                         self.tls.clone(),
                         Arc::clone(&routes),
                         connections.watcher(),
-                    ))
+                    );
+                    crowd.admit(address.ip(), connection).await;
                 }
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 // Most likely out of file descriptors, which closing connections will give back.
                 Err(error) => {
                     tracing::warn!(%error, "a connection could not be accepted");
+                    crowd.make_room().await;
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             }
@@ -139,6 +145,14 @@ impl Server {
             tracing::warn!("some requests were still running at shutdown");
         }
     }
+}
+
+/// With a queue long enough that a crowd which connects at once is not left to try again a second later.
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(4096)
 }
 
 async fn greet(
@@ -166,10 +180,11 @@ async fn serve(
     let routes = Arc::clone(routes);
     let service = service_fn(move |request| {
         let routes = Arc::clone(&routes);
-        async move { Ok::<_, Infallible>(routes.answer(request, peer).await) }
+        async move { Ok::<_, Infallible>(crowd::attend(pin!(routes.answer(request, peer))).await) }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits::SLOW_CLIENT).writev(false);
+    http.max_buf_size(limits::HEAD_BYTES);
     if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await {
         tracing::debug!(%peer, %error, "a connection ended badly");
     }

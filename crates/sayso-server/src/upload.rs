@@ -1,16 +1,54 @@
-//! A request's body, which is thrown away politely if the request is refused before it is read.
+//! A request's body, which is read within limits, and thrown away politely if the request is refused before it is read.
 //!
 //! Closing on a client that is still sending would show it a reset connection, and not the reason.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use http_body_util::BodyExt;
+use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tokio::runtime::Handle;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::limits;
+use crate::error::Failure;
+use crate::{crowd, limits};
+
+/// Reads a whole body, and then waits until it is its caller's turn to have work done.
+pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Result<Vec<u8>, Failure> {
+    let (mut body, mut bytes, mut began, mut has_room) = (pin!(body), Vec::new(), None, false);
+    loop {
+        let at_least = (bytes.len() as u64).saturating_add(body.size_hint().lower());
+        if at_least > limit as u64 {
+            let message = format!("the body is larger than {limit} bytes");
+            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+        }
+        if at_least > limits::SMALL_BODY_BYTES as u64 && !std::mem::replace(&mut has_room, true) {
+            // All at once: bodies that each held a part could wait for one another.
+            let at_most = body.size_hint().exact().map_or(limit, |_| at_least as usize);
+            Box::pin(crowd::room_for_body(at_most)).await?;
+            began = None;
+        }
+        if body.is_end_stream() {
+            break;
+        }
+        let (now, earned) =
+            (Instant::now(), Duration::from_secs((bytes.len() / limits::BODY_BYTES_A_SECOND) as u64));
+        let deadline = now.min(*began.get_or_insert(now) + earned) + limits::SLOW_CLIENT;
+        match timeout_at(deadline, body.frame()).await {
+            Ok(None) => break,
+            Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Ok(Some(Err(_))) => return Err(Failure::invalid("the body was cut off")),
+            Err(_) => {
+                let message = "the body stopped arriving, or is arriving too slowly";
+                return Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", message));
+            }
+        }
+    }
+    crowd::turn_to_work().await;
+    Ok(bytes)
+}
 
 /// `None` only once it is dropped.
 pub(crate) struct Upload(Option<Incoming>);

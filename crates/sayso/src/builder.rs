@@ -6,12 +6,13 @@ use std::time::Duration;
 use sayso_policy::Organization;
 
 use crate::audit::{self, Queue};
+use crate::clock::{self, Steady};
 use crate::follow::Follower;
 use crate::node::Node;
 use crate::store::{Sqlite, Store};
 use crate::{
     Clock, Code, ControlSource, Error, EventSink, Policy, Result, Retention, Rules, Sayso, SystemClock,
-    control, limits, retention, tally,
+    control, limits, ration, retention, tally,
 };
 
 /// The parts of a [`Sayso`]. Each has a default.
@@ -23,6 +24,7 @@ pub struct Builder {
     sinks: Vec<Box<dyn EventSink>>,
     organization: Option<String>,
     rename: bool,
+    trust_clock: bool,
     lease_lifetime: Duration,
     running_time: Duration,
     audience: String,
@@ -41,6 +43,7 @@ impl Default for Builder {
             sinks: Vec::new(),
             organization: None,
             rename: false,
+            trust_clock: false,
             lease_lifetime: limits::LEASE,
             running_time: limits::RUNNING,
             audience: "sayso".into(),
@@ -68,9 +71,15 @@ impl Builder {
         Self { policy: Box::new(policy), ..self }
     }
 
-    /// What tells the time.
+    /// What tells the time. If it goes back, sayso counts on from the latest time that it gave.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self { clock: Box::new(clock), ..self }
+    }
+
+    /// Starts from the clock's time even if the store has later records, as it does after a run on a
+    /// clock that was ahead. What expired only by that clock is live again.
+    pub fn dangerously_trust_clock(self) -> Self {
+        Self { trust_clock: true, ..self }
     }
 
     /// Adds a receiver of events.
@@ -132,11 +141,19 @@ impl Builder {
             None => Arc::new(Sqlite::in_memory()?),
         };
         let first = first_organization(&*store, self.organization.as_deref(), self.rename).await?;
+        let latest_record = clock::latest_record(&*store).await?.filter(|_| !self.trust_clock);
+        let clock = match Steady::new(self.clock, latest_record) {
+            Ok(clock) => clock,
+            Err(behind) => {
+                store.close().await;
+                return Err(behind);
+            }
+        };
         let (waiters, recent, counters, orgs, token_homes, adding_orgs, tasks) = Default::default();
         let (audit, follower) = (Queue::start(Arc::clone(&store)), store.cluster().map(|_| Follower::new()));
         let node = Arc::new(Node {
             store,
-            clock: self.clock,
+            clock,
             policy: self.policy,
             lease_lifetime: self.lease_lifetime,
             running_time: self.running_time,
@@ -154,12 +171,16 @@ impl Builder {
             orgs,
             token_homes,
             oauth: Default::default(),
+            rations: Default::default(),
+            looked: Default::default(),
             adding_orgs,
             tasks,
         });
         node.become_current().await?;
         let mut tasks = node.keep_current();
-        tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), self.retention)));
+        tasks.push(tokio::spawn(retention::run(Arc::downgrade(&node), self.retention, latest_record)));
+        tasks.push(tokio::spawn(clock::tick(Arc::downgrade(&node))));
+        tasks.push(tokio::spawn(ration::run(Arc::downgrade(&node))));
         tasks.push(tokio::spawn(tally::run(Arc::downgrade(&node))));
         for sink in self.sinks {
             tasks.push(audit::follow(Arc::clone(&node.store), &node.audit, sink).await?);

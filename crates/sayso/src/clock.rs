@@ -1,6 +1,15 @@
 //! The time, which tests and hosts may supply.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use crate::node::Node;
+use crate::store::{AuditQuery, Store};
+use crate::{Code, Error, Result, limits};
+
+/// How often an idle node reads its clock, and so the most that it can lose when that is set back.
+const TICK: Duration = Duration::from_millis(500);
 
 /// Unix milliseconds. Anything with an expiry is dead when `expiry <= now`.
 pub type Millis = i64;
@@ -29,4 +38,75 @@ impl Clock for SystemClock {
 
 pub(crate) fn after(start: Millis, span: Duration) -> Millis {
     start.saturating_add(span.as_millis().try_into().unwrap_or(Millis::MAX))
+}
+
+/// A clock that never goes back, so that nothing expired comes back to life.
+///
+/// While its source is behind, it counts on by itself, a little slowly, until the source has caught up.
+pub(crate) struct Steady {
+    pub(crate) source: Box<dyn Clock>,
+    latest: AtomicI64,
+    counting: Mutex<Option<Counting>>,
+}
+
+struct Counting {
+    since: Instant,
+    from: Millis,
+    reached: Millis,
+}
+
+impl Steady {
+    /// Fails if the source is far behind the latest record, since one of the two is then wrong.
+    pub(crate) fn new(source: Box<dyn Clock>, latest_record: Option<Millis>) -> Result<Self> {
+        let (now, latest) = (source.now(), latest_record.unwrap_or(Millis::MIN));
+        if after(now, limits::CLOCK_BEHIND) < latest {
+            let [now, latest] =
+                [now, latest].map(|at| jiff::Timestamp::from_millisecond(at).unwrap_or_default());
+            let message = format!("the clock reads {now:.0}, and the store has a record from {latest:.0}");
+            return Err(Error::new(Code::ClockBehind, message));
+        }
+        Ok(Self { source, latest: latest.into(), counting: Mutex::default() })
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        let latest = self.latest.load(Ordering::Acquire);
+        match self.source.now() {
+            now if now == latest => now,
+            now if now > latest => self.latest.fetch_max(now, Ordering::AcqRel).max(now),
+            behind => self.count_on(behind),
+        }
+    }
+
+    #[cold]
+    fn count_on(&self, behind: Millis) -> Millis {
+        let mut counting = self.counting.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = self.latest.load(Ordering::Acquire);
+        counting.take_if(|counting| counting.reached != latest);
+        let counting = counting.get_or_insert_with(|| {
+            let seconds = latest.abs_diff(behind) / 1000;
+            if seconds > 0 {
+                tracing::error!(seconds, "the clock has gone back; sayso counts on from the later time");
+            }
+            Counting { since: Instant::now(), from: latest, reached: latest }
+        });
+        counting.reached = after(counting.from, counting.since.elapsed().saturating_mul(31) / 32);
+        self.latest.fetch_max(counting.reached, Ordering::AcqRel).max(counting.reached)
+    }
+}
+
+pub(crate) async fn tick(node: Weak<Node>) {
+    while node.upgrade().map(|node| node.clock.now()).is_some() {
+        tokio::time::sleep(TICK).await;
+    }
+}
+
+/// The time of the last thing that the store's audit logs have.
+pub(crate) async fn latest_record(store: &dyn Store) -> Result<Option<Millis>> {
+    let mut latest = None;
+    for (organization, _) in store.organizations().await? {
+        let last = store.audit(organization.number, AuditQuery::Before(i64::MAX), 1).await?.pop();
+        let intact = last.filter(|block| block.link == block.expected_link());
+        latest = latest.max(intact.and_then(|block| block.parts().map(|(newest, ..)| newest)));
+    }
+    Ok(latest)
 }

@@ -166,6 +166,8 @@ pub enum Code {
     InvalidTaskState,
     /// The access request has passed its retention.
     TaskExpired,
+    /// The clock is far behind the store's latest record.
+    ClockBehind,
     /// The store or the policy failed. The caller may try again.
     Unavailable,
 }

@@ -121,7 +121,7 @@ pub(crate) const NOT_GRANTED: &str = "nothing grants this action";
 impl Caller {
     /// Starts a batch of evaluations. Any caller may. It waits while the audit queue is full.
     pub async fn evaluator(&self) -> Result<Evaluator<'_>> {
-        self.node.audit.room().await?;
+        self.room_to_audit().await?;
         let state = self.org.state();
         self.admit(&state, Scope::Evaluate)?;
         Ok(Evaluator {
@@ -343,6 +343,7 @@ impl<'a> Judge<'a> {
 impl Drop for Evaluator<'_> {
     fn drop(&mut self) {
         if !self.audit.is_empty() {
+            self.caller.use_ration(self.audit.bytes());
             self.caller.node.audit.push(self.caller.org.number, std::mem::take(&mut self.audit));
         }
     }

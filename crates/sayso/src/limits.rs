@@ -12,6 +12,10 @@ pub const LEASE: Duration = MINUTE;
 pub const RUNNING: Duration = MINUTE.saturating_mul(15);
 /// How long a request waits for a verdict.
 pub const WAIT: Duration = MINUTE.saturating_mul(24 * 60);
+/// How long an action may go unrun, and how long one with no receipt is kept at the least.
+pub const UNUSED: Duration = MINUTE.saturating_mul(30 * 24 * 60);
+/// Requests of one agent, of all kinds together, that wait for a person.
+pub const WAITING: i64 = 1000;
 /// How long a JIT request or a push approval waits for a verdict, and a JIT approval for its token.
 pub const SHORT_WAIT: Duration = MINUTE.saturating_mul(5);
 /// How long an approval lasts unless the approver says otherwise.
@@ -32,6 +36,16 @@ pub const ALL_DEFINITION_BYTES: usize = 64 << 20;
 
 /// Bytes in a stored action: its input, context and all.
 pub const ACTION_BYTES: usize = 4 << 20;
+/// Bytes in an action that does not count as large.
+pub const SMALL_ACTION_BYTES: usize = 16 << 10;
+/// Bytes in the large actions of one agent in 24 hours, denied ones too.
+pub const DAILY_ACTION_BYTES: i64 = 2 << 30;
+/// A disk is nearly full with less than this free, or a tenth of its size if that is less.
+pub const DISK_RESERVE_BYTES: u64 = 512 << 20;
+/// What each caller may add to a nearly full disk at once.
+pub const RATION_BYTES: u32 = 1 << 20;
+/// How long it takes a caller to earn that again.
+pub const RATION_RENEWAL: Duration = MINUTE.saturating_mul(5);
 /// Effects of one action, and costs in one receipt.
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
@@ -76,6 +90,10 @@ pub const CAPABILITIES: usize = 1000;
 pub const RECORD_BYTES: usize = 1 << 20;
 /// Bytes in a policy, model or tuple file.
 pub const FILE_BYTES: u64 = 1 << 30;
+/// Values that YAML aliases may add to a file.
+pub const ALIASED_NODES: usize = 1_000_000;
+/// Bytes of text that they may add.
+pub const ALIASED_BYTES: usize = 64 << 20;
 
 /// How long an access token lasts, unless an admin makes it.
 pub const ACCESS_TOKEN: Duration = MINUTE.saturating_mul(60);
@@ -99,6 +117,11 @@ pub const SIGNING_KEYS: usize = 16;
 /// How long a node may answer after it last proved that it is current, and so the longest that a
 /// change waits for a node that has gone silent. Every node of a deployment must use the same.
 pub const FRESHNESS: Duration = Duration::from_secs(3);
+
+/// How far the clock may be behind the store's latest record at a start.
+pub const CLOCK_BEHIND: Duration = MINUTE.saturating_mul(60);
+/// A clock that has leapt further ahead than this deletes nothing for a day.
+pub const CLOCK_LEAP: Duration = MINUTE.saturating_mul(7 * 24 * 60);
 
 /// How long an evaluation's audit entry waits for others to share its commit.
 pub const AUDIT_DELAY: Duration = Duration::from_millis(50);

@@ -21,6 +21,8 @@ pub struct Metrics {
     pub lag: Duration,
     /// Audit entries that wait to be stored.
     pub audit_queue_bytes: usize,
+    /// Whether what callers store is rationed, because the disk is nearly full.
+    pub is_disk_nearly_full: bool,
     /// Access tokens whose signature was checked, because the node had not seen them before.
     pub signature_checks: u64,
     /// Actions that wait for a person, on all nodes. `None` if the store did not say.
@@ -84,6 +86,7 @@ impl Sayso {
                 .and_then(|orgs| orgs.values().filter_map(|org| org.current.load().freshness.age()).max())
                 .unwrap_or_default(),
             audit_queue_bytes: node.audit.bytes(),
+            is_disk_nearly_full: node.rations.are_in_force(),
             signature_checks: node.oauth.verified.checks.load(Ordering::Relaxed),
             waiting_approvals: waiting.ok().and_then(Result::ok),
         }

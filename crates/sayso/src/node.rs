@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use sayso_policy::{Organization, Subject, User};
@@ -12,13 +12,15 @@ use tokio::task::JoinHandle;
 
 use crate::action::{Recent, Waiters};
 use crate::audit::Queue;
+use crate::clock::Steady;
 use crate::follow::Follower;
 use crate::metrics::Counters;
+use crate::ration::Rations;
 use crate::state::{Org, State};
 use crate::store::{Commit, Committed, Head, Store};
 use crate::tally::Uncounted;
 use crate::token::TokenDigest;
-use crate::{Builder, Caller, Clock, Code, ControlSource, Error, Policy, Result, Retention};
+use crate::{Builder, Caller, Code, ControlSource, Error, Policy, Result, Retention};
 
 /// Decides, asks, runs once and keeps receipts. A clone is another handle to the same thing.
 ///
@@ -97,7 +99,7 @@ impl Sayso {
 
 pub(crate) struct Node {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) clock: Box<dyn Clock>,
+    pub(crate) clock: Steady,
     pub(crate) policy: Box<dyn Policy>,
     pub(crate) lease_lifetime: Duration,
     pub(crate) running_time: Duration,
@@ -119,6 +121,9 @@ pub(crate) struct Node {
     /// Where to look for a token. Whether it is live is for that organization's state to say.
     pub(crate) token_homes: ArcSwap<imbl::HashMap<TokenDigest, Arc<Org>>>,
     pub(crate) oauth: crate::oauth::Local,
+    pub(crate) rations: Rations,
+    /// When the last [`Node::look_again`] that succeeded began.
+    pub(crate) looked: Mutex<Option<Instant>>,
     pub(crate) adding_orgs: Mutex<()>,
     pub(crate) tasks: OnceLock<Vec<JoinHandle<()>>>,
 }
@@ -128,6 +133,20 @@ impl Node {
     pub(crate) async fn refresh(&self) -> Result<()> {
         for (organization, head) in self.store.organizations().await? {
             self.reach(&organization, head).await?;
+        }
+        Ok(())
+    }
+
+    /// As [`Node::refresh`], for what anyone can set off, such as a wrong token. However many ask, the
+    /// store gets one question at a time.
+    pub(crate) async fn look_again(&self) -> Result<()> {
+        let asked = Some(Instant::now());
+        let mut looked = self.looked.lock().await;
+        if *looked <= asked {
+            self.check_all_fresh()?;
+            let began = Instant::now();
+            self.refresh().await?;
+            *looked = Some(began);
         }
         Ok(())
     }

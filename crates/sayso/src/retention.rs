@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use crate::change::{Plan, Planner};
 use crate::node::Node;
 use crate::state::State;
 use crate::store::{Change, FactRow, Purge};
-use crate::{Caller, Grant, Millis, Result, Sayso, clock};
+use crate::{Caller, Grant, Millis, Result, Sayso, clock, limits};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = HOUR.saturating_mul(24);
@@ -73,7 +73,8 @@ impl Sayso {
     async fn purge_from(&self, scanned: &mut Scanned) -> Result<Purged> {
         let (caller, Retention { inputs, actions, audit }) = (self.user(ACTOR), self.node.retention);
         caller.require_standing()?;
-        let now = caller.now();
+        // Not the steady time, which a clock that was once ahead has left ahead.
+        let now = self.node.clock.source.now();
         let ago = |span| now.saturating_sub(clock::after(0, span));
         self.node.store.purge(self.org.number, Purge::Expired(ago(CLOCK_SKEW))).await?;
         self.node.store.purge(self.org.number, Purge::Counts(ago(actions))).await?;
@@ -89,12 +90,21 @@ impl Sayso {
 }
 
 /// Purges every organization, again and again. Nodes that do so at once do no harm.
-pub(crate) async fn run(node: Weak<Node>, Retention { inputs, actions, audit }: Retention) {
+pub(crate) async fn run(node: Weak<Node>, retention: Retention, latest_record: Option<Millis>) {
+    let Retention { inputs, actions, audit } = retention;
+    let Some(now) = node.upgrade().map(|node| node.clock.source.now()) else { return };
+    let (mut believed, mut believed_at) = (latest_record.unwrap_or(now), Instant::now());
     let pause = inputs.min(actions).min(audit).clamp(Duration::from_secs(1), HOUR);
     let mut scanned = BTreeMap::<i64, Scanned>::new();
     for round in 0.. {
         tokio::time::sleep(if round == 0 { pause.min(FIRST_ROUND) } else { pause }).await;
         let Some(node) = node.upgrade() else { return };
+        let (now, since) = (node.clock.source.now(), believed_at.elapsed());
+        if now > clock::after(believed, since + limits::CLOCK_LEAP) && since < DAY {
+            tracing::warn!("the clock is far ahead of what came before, so nothing is deleted for a day");
+            continue;
+        }
+        (believed, believed_at) = (now, Instant::now());
         if round % ROUNDS_PER_SCAN == 0 {
             scanned.clear();
         }

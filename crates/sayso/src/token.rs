@@ -165,7 +165,7 @@ impl Sayso {
         // Another process may have made it a moment ago. A node that follows the store would know of a
         // key, but another node signs with a new signing key as soon as it has that itself.
         if self.node.follower.is_none() || secret.contains('.') {
-            self.node.refresh().await?;
+            self.node.look_again().await?;
         }
         self.node.check_all_fresh()?;
         find().unwrap_or_else(|| Err(invalid()))

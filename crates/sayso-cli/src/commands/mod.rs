@@ -23,8 +23,9 @@ pub(crate) mod users;
 pub(crate) mod values;
 mod waiting;
 mod watch;
+mod writers;
 
 /// A file's text, less the byte order mark that some editors add.
 fn read_text(file: &std::path::Path) -> std::io::Result<String> {
-    Ok(std::fs::read_to_string(file)?.trim_start_matches('\u{feff}').to_owned())
+    Ok(sayso::policy::without_byte_order_mark(&std::fs::read_to_string(file)?).to_owned())
 }

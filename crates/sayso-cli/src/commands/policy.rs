@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sayso::file::{self, PolicyFile};
 use sayso::policy::Document;
 use sayso::{Applied, Flip, Replay};
@@ -21,15 +21,33 @@ pub(crate) struct ApplyArgs {
 }
 
 pub(super) fn load(path: &Path) -> Result<Document> {
+    Ok(load_file(path)?.document)
+}
+
+fn load_file(path: &Path) -> Result<PolicyFile> {
     let reading = progress::spinner("Reading the policy file");
     let file = PolicyFile::load(path)?;
     drop(reading);
     file.warnings.iter().for_each(|warning| note(format!("warning: {warning}\n")));
-    Ok(file.document)
+    Ok(file)
+}
+
+/// Refuses a blank file, given what applying it would change.
+pub(super) fn check_blank(path: &Path, preview: &Applied) -> Result<()> {
+    ensure!(
+        preview.removed.count == 0,
+        "`{}` is now empty, as after a failed save; to remove all that it declared, write `{{}}` in it",
+        path.display()
+    );
+    Ok(())
 }
 
 pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
-    let (mut document, client) = (load(&args.file)?, remote::client()?);
+    let (file, client) = (load_file(&args.file)?, remote::client()?);
+    if file.is_blank() {
+        check_blank(&args.file, &client.preview(&file.document).await?)?;
+    }
+    let mut document = file.document;
     document.fill_secrets(remote::variable)?;
     let applied = match args.dry_run {
         true => progress::during("Comparing", client.preview(&document)).await?,

@@ -45,6 +45,9 @@ pub(crate) struct Args {
     /// another organization
     #[arg(long, requires = "policy")]
     replace: bool,
+    /// Start although the data has records from more than an hour ahead of the clock
+    #[arg(long)]
+    trust_clock: bool,
     /// The address to listen on
     #[arg(long, value_name = "ADDR", value_parser = address, default_value_t = DEFAULT_ADDRESS)]
     listen: SocketAddr,
@@ -134,10 +137,12 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     let otlp = Otlp::from_env()?;
     let builder = otlp.iter().cloned().fold(builder, sayso::Builder::sink);
     let builder = builder.retention(args.retention());
+    let builder = if args.trust_clock { builder.dangerously_trust_clock() } else { builder };
     let sayso = builder.boxed_store(store).build().await.map_err(|error| match error.code() {
         Code::AlreadyExists => {
             anyhow!("{error}; choose another store, or rename its organization with --replace")
         }
+        Code::ClockBehind => anyhow!("{error}; set the clock, or if it is right, start with --trust-clock"),
         _ => error.into(),
     })?;
 
@@ -243,6 +248,8 @@ fn check_last_policy(data: &Path, args: &Args) -> Result<Option<String>> {
 pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // With a handler for SIGXFSZ, a write past `ulimit -f` fails as on a full disk, and ends nothing.
+    drop(signal(SignalKind::from_raw(25))?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -2,20 +2,24 @@
 //!
 //! The files are polled, which also sees editors that replace a file and mounts that swap a link.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use sayso::file::PolicyFile;
-use sayso::policy::Document;
+use sayso::policy::{Document, Effect};
 use sayso::{Code, Sayso};
 
+use super::writers::Writers;
 use crate::output::visible;
 
 /// A change is applied once the files have stayed as they are for this long, so that one caught in
 /// the middle of being saved is not taken for whole.
 const QUIET: Duration = Duration::from_millis(300);
+/// Likewise, for a change that drops one of the [`restraints`]. Not every writer keeps its file open.
+const QUIET_TO_LOOSEN: Duration = Duration::from_secs(2);
 
 pub(super) struct Watched {
     policy: PathBuf,
@@ -28,6 +32,11 @@ pub(super) struct Watched {
     pub(super) hosted: sayso_server::Hosted,
     /// Of the rules that it last held.
     version: Option<String>,
+    /// Of those rules too.
+    restraints: HashSet<(&'static str, String)>,
+    /// Of the policy file when it was last read.
+    is_blank: bool,
+    writers: Writers,
 }
 
 /// What tells one version of a file from the next. `None` while there is no such file.
@@ -42,25 +51,27 @@ impl Watched {
             shares_store: false,
             hosted: sayso_server::Hosted::default(),
             version: None,
+            restraints: HashSet::new(),
+            is_blank: false,
+            writers: Writers::new(),
         };
         let document = watched.read()?;
+        watched.writers.unfinished(&watched.paths);
         Ok((watched, document))
     }
 
-    pub(super) async fn apply(
-        &mut self,
-        sayso: &Sayso,
-        document: Document,
-        replace: bool,
-    ) -> sayso::Result<()> {
-        let servers = document.servers.clone();
+    pub(super) async fn apply(&mut self, sayso: &Sayso, document: Document, replace: bool) -> Result<()> {
+        if self.is_blank {
+            super::policy::check_blank(&self.policy, &sayso.admin().preview(document.clone()).await?)?;
+        }
+        let (servers, restraints) = (document.servers.clone(), restraints(&document));
         let applied = match self.shares_store && !replace {
             true => sayso.admin().offer(document, self.version.as_deref()).await?,
             false => sayso.admin().apply(document).await?,
         };
         let path = std::path::absolute(&self.policy).unwrap_or_else(|_| self.policy.clone());
         self.hosted.declare(&servers, path.parent().unwrap_or(&path));
-        self.version = Some(applied.version);
+        (self.version, self.restraints) = (Some(applied.version), restraints);
         if applied.superseded {
             tracing::warn!(
                 file = ?self.policy,
@@ -74,40 +85,50 @@ impl Watched {
     }
 
     pub(super) async fn follow(mut self, sayso: Sayso) {
-        let mut before = self.stamps();
+        let (mut before, mut waited_for) = (self.stamps(), None);
         loop {
             tokio::time::sleep(QUIET).await;
-            let now = self.stamps();
+            let (now, unfinished) = (self.stamps(), self.writers.unfinished(&self.paths));
             if std::mem::replace(&mut before, now.clone()) != now || self.read.as_ref() == Some(&now) {
                 continue;
             }
-            let Ok((document, watched)) =
-                tokio::task::spawn_blocking(move || (self.read_again(), self)).await
+            if let Some(file) = unfinished.as_ref().filter(|_| waited_for != unfinished) {
+                tracing::warn!(
+                    ?file,
+                    "the file is still open for writing, and will be applied once it is closed"
+                );
+            }
+            waited_for = unfinished;
+            if waited_for.is_some() {
+                continue;
+            }
+            let Ok((document, watched)) = tokio::task::spawn_blocking(move || (self.read(), self)).await
             else {
                 return tracing::error!("the policy file is no longer being watched");
             };
             self = watched;
-            let applied = match document {
-                _ if self.read.is_none() => continue,
-                Ok(document) => self.apply(&sayso, document, false).await.map_err(|error| {
-                    self.read.take_if(|_| error.code() == Code::Unavailable);
-                    error.into()
-                }),
-                Err(error) => Err(error),
-            };
-            if let Err(error) = applied {
+            if let Err(error) = self.apply_edit(&sayso, document).await {
+                self.read
+                    .take_if(|_| error.downcast_ref().map(sayso::Error::code) == Some(Code::Unavailable));
                 let error = format!("{error:#}").lines().map(visible).collect::<Vec<_>>().join("\n");
                 tracing::error!("the policy file was not applied, and the old rules stay in force:\n{error}");
             }
         }
     }
 
-    fn read_again(&mut self) -> Result<Document> {
-        let document = self.read()?;
-        if fs::metadata(&self.policy).is_ok_and(|policy| policy.len() == 0) {
-            bail!("the file is now empty, as after a failed save; if that is meant, write a comment in it");
+    /// Does nothing if the files turn out to be still changing. They are then read again.
+    async fn apply_edit(&mut self, sayso: &Sayso, document: Result<Document>) -> Result<()> {
+        if document.as_ref().is_ok_and(|document| !restraints(document).is_superset(&self.restraints)) {
+            let until = Instant::now() + QUIET_TO_LOOSEN;
+            while Instant::now() < until && self.read == Some(self.stamps()) {
+                tokio::time::sleep(QUIET / 3).await;
+            }
         }
-        Ok(document)
+        if self.read != Some(self.stamps()) || self.writers.unfinished(&self.paths).is_some() {
+            self.read = None;
+            return Ok(());
+        }
+        self.apply(sayso, document?, false).await
     }
 
     fn read(&mut self) -> Result<Document> {
@@ -120,6 +141,7 @@ impl Watched {
             |stamp: &Stamp| stamp.as_ref().is_some_and(|(.., at)| (started..SystemTime::now()).contains(at));
         self.read = Some(self.stamps()).filter(|stamps| steady && !stamps.iter().any(meanwhile));
         let mut file = loaded?;
+        self.is_blank = file.is_blank();
         file.document.fill_secrets(crate::remote::variable)?;
         file.warnings.iter().for_each(|warning| tracing::warn!("{}", visible(&warning.problem.to_string())));
         Ok(file.document)
@@ -132,4 +154,15 @@ impl Watched {
         };
         self.paths.iter().map(stamp).collect()
     }
+}
+
+/// The names of the rules that hold agents back. A file that is cut short has lost some, and still parses.
+fn restraints(document: &Document) -> HashSet<(&'static str, String)> {
+    let policies = document.policies.iter().filter(|policy| policy.effect != Effect::Allow);
+    let tools = document.servers.iter().filter(|(_, server)| !server.tools.is_empty());
+    (policies.map(|policy| ("policy", policy.name.clone())))
+        .chain(document.limits.iter().map(|limit| ("limit", limit.name.clone())))
+        .chain(tools.map(|(name, _)| ("tools", name.clone())))
+        .chain(document.model.iter().map(|_| ("model", String::new())))
+        .collect()
 }

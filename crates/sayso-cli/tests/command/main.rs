@@ -10,7 +10,11 @@ mod certification;
 mod client;
 mod corpus;
 mod credentials;
+#[cfg(target_os = "linux")]
+mod crowds;
 mod delegations;
+#[cfg(target_os = "linux")]
+mod disks;
 mod durability;
 mod faults;
 mod gateway;
@@ -24,6 +28,7 @@ mod openapi;
 mod profiles;
 mod proxy;
 mod races;
+mod saves;
 mod secrets;
 mod serve;
 mod shop;

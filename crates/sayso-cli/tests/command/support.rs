@@ -207,6 +207,10 @@ impl Server {
         assert_eq!(self.process.wait(), Some(0), "{}", self.log());
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
     pub(crate) fn log(&self) -> String {
         self.home.read(&self.log)
     }

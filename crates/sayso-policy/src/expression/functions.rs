@@ -56,6 +56,7 @@ fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload(DURATION_TEXT, "duration_text", vec![DYN_TYPE], duration_text)?;
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
     env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
+    super::cost::declare(env)?;
     super::paths::declare(env)?;
     super::mentions::declare(env)?;
     env.add_extension(cel::extensions::strings)
@@ -117,9 +118,12 @@ fn matches<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
     let [subject, pattern] = args.as_slice() else { return Err(mismatch(MATCHES, &args)) };
     match (text(subject), pattern.downcast_ref::<Pattern>(), text(pattern)) {
         (Some(subject), Some(Pattern(regex)), _) => Ok(boolean(regex.is_match(subject))),
-        (Some(subject), _, Some(source)) => compile_regex(source)
-            .map(|regex| boolean(regex.is_match(subject)))
-            .map_err(|problem| ExecutionError::function_error("matches", problem)),
+        (Some(subject), _, Some(source)) => {
+            super::cost::charge(limits::CEL_WORK / limits::CEL_PATTERNS)?;
+            compile_regex(source)
+                .map(|regex| boolean(regex.is_match(subject)))
+                .map_err(|problem| ExecutionError::function_error("matches", problem))
+        }
         _ => Err(mismatch(MATCHES, &args)),
     }
 }

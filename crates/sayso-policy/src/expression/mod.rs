@@ -3,6 +3,7 @@
 //! The interpreter has no type checker. Names are therefore checked at load, and anything but a
 //! boolean result is an error.
 
+mod cost;
 mod functions;
 mod mentions;
 mod paths;
@@ -68,6 +69,7 @@ impl Expression {
             }
             true
         });
+        cost::meter(&mut tree, None);
         fault.map_or(Ok(Self { tree, patterns }), Err)
     }
 
@@ -86,10 +88,7 @@ impl Expression {
 
     /// Its result, if it has one and that is text.
     pub(crate) fn text(&self, variables: &[(&str, &dyn Val)]) -> Option<String> {
-        let scope = Scope { variables, patterns: &self.patterns };
-        let mut context = Context::with_env(ENV.clone());
-        context.set_variable_resolver(&scope);
-        if let Ok(cel::Value::String(text)) = context.resolve(&self.tree) {
+        if let Ok(cel::Value::String(text)) = self.evaluate(variables) {
             Some(text.to_string())
         } else {
             None
@@ -113,6 +112,8 @@ impl Expression {
         let scope = Scope { variables, patterns: &self.patterns };
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(&scope);
+        context.set_interrupt(&cost::is_spent);
+        cost::start();
         context.resolve(&self.tree).map_err(|error| describe(&error))
     }
 }
@@ -134,6 +135,7 @@ fn describe(error: &ExecutionError) -> String {
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
         ExecutionError::Overflow(..) => "a number overflowed".into(),
         ExecutionError::IterationBudgetExceeded { limit } => format!("its loops passed {limit} turns"),
+        ExecutionError::Interrupted => format!("its loops read more than {} values", limits::CEL_WORK),
         _ => "a value has the wrong type".into(),
     }
 }

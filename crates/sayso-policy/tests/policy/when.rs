@@ -278,3 +278,34 @@ fn odd_inputs_never_panic() {
         }
     }
 }
+
+#[test]
+fn loops_over_a_large_input_do_bounded_work() {
+    let numbers = |count: i64| json!((0..count).collect::<Vec<_>>());
+    let keys: serde_json::Map<_, _> = (0..50_000).map(|key| (format!("k{key}"), json!(key))).collect();
+    let input = json!({
+        "few": numbers(1000),
+        "many": numbers(50_000),
+        "names": keys.keys().collect::<Vec<_>>(),
+        "map": keys,
+        "text": "a".repeat(2 << 20),
+        "pattern": "b",
+    });
+    for (source, expected) in [
+        ("input.many.all(x, x >= 0 && x < size(input.many))", True),
+        ("input.many.all(x, input.many[x] == x)", True),
+        ("input.names.all(k, k in input.map && has(input.map.k1) && input.map[k] >= 0)", True),
+        ("input.few.all(x, x in input.few)", True),
+        ("size(input.many.filter(x, x % 2 == 0).map(x, x + 1)) == 25000", True),
+        ("input.few.exists(x, optional.of(x).value() == 5)", True),
+        ("input.many.exists(x, -1 - x in input.many)", Unknown),
+        ("input.many.exists(x, input.text.contains('b')) || false", Unknown),
+        ("input.many.exists(x, size(input.text) == 0)", Unknown),
+        ("size(input.many.map(x, input.text)) == 0", Unknown),
+        ("size(input.many.map(x, {'all': [input]})) == 0", Unknown),
+        ("[input.text].exists(text, input.many.exists(x, text.endsWith(text + 'b')))", Unknown),
+        ("input.few.exists(x, 'a'.matches(input.pattern))", Unknown),
+    ] {
+        assert_eq!(Probe::when(source).on_input(&input), expected, "{source}");
+    }
+}

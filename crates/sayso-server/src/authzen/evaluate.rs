@@ -93,8 +93,12 @@ async fn answer<'a, Item, Read>(
     };
     let (mut answer, mut ids) = (Vec::with_capacity(count * ANSWER_BYTES), Ids::default());
     answer.extend_from_slice(br#"{"evaluations":["#);
+    let began = std::time::Instant::now();
     for item in items {
         let evaluation = match parts(item).and_then(|item| item.or(defaults).request(None, connection)?) {
+            Ok(_) if began.elapsed() > crate::limits::BATCH_TIME => {
+                Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the batch ran out of time"))
+            }
             Ok(request) => evaluator.answer(&request).await.map_err(Failure::from),
             Err(malformed) => Err(malformed),
         };

@@ -7,7 +7,7 @@ use super::Status;
 use super::step::Step;
 use crate::state::rows::encode;
 use crate::store::{ActionQuery, Purge};
-use crate::{Caller, Millis, Result};
+use crate::{Caller, Millis, Result, clock, limits};
 
 /// Actions read from the store at a time. Each may be megabytes.
 const AT_ONCE: usize = 64;
@@ -67,7 +67,7 @@ impl Caller {
                         is_last = true;
                         break;
                     }
-                    Ok(step) if step.is_open() || step.last_moved() > cutoff => {}
+                    Ok(step) if step.is_open() && !step.is_given_up() || step.last_moved() > cutoff => {}
                     Ok(step) => picked.extend(pick(step)?),
                     Err(_) => tracing::error!(row.sequence, "a stored action cannot be read, and is kept"),
                 }
@@ -85,6 +85,14 @@ impl Caller {
 }
 
 impl Step<'_> {
+    /// Whether it ran so long ago that no receipt is expected any more.
+    fn is_given_up(&self) -> bool {
+        self.progress
+            .started
+            .as_ref()
+            .is_some_and(|started| clock::after(started.deadline, limits::UNUSED) <= self.now)
+    }
+
     fn last_moved(&self) -> Millis {
         let progress = &self.progress;
         let times = [

@@ -14,6 +14,7 @@ mod open;
 mod outbox;
 mod purpose;
 mod push;
+mod quota;
 mod recent;
 mod records;
 mod replay;

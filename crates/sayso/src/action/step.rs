@@ -18,12 +18,13 @@ use super::{
     Started, Status, Vote,
 };
 use crate::caller::{Peer, Scope};
+use crate::clock::after;
 use crate::state::State;
 use crate::state::rows::encode;
 use crate::store::{
     ActionBase, ActionKey, ActionRow, ActionWrite, Charge, Commit, Committed, Lines, StoreError, Write,
 };
-use crate::{Caller, Code, Counts, Error, Millis, Result};
+use crate::{Caller, Code, Counts, Error, Millis, Result, limits};
 
 /// What an operation does to an action. It may be run more than once, and only the last run counts.
 pub(super) trait Transition: Sync {
@@ -101,7 +102,7 @@ pub(super) struct Step<'a> {
     /// The action was digested by this process, and has not been read back since.
     verified: bool,
     /// It was waiting for a person when it was read.
-    awaited: bool,
+    pub(super) awaited: bool,
     /// Of a new action, once it is written.
     bytes: usize,
     /// Whether `progress` must be written.
@@ -115,6 +116,9 @@ pub(super) struct Step<'a> {
 
 impl Caller {
     pub(super) async fn step<T: Transition>(&self, on: Which<'_>, transition: &T) -> Result<T::Output> {
+        if T::GUARDS || matches!(on, Which::Requested(_)) {
+            self.check_ration()?;
+        }
         let (node, org) = (&self.node, &self.org);
         let (mut _turn, mut remembered) = (None, node.recent.take(org.number, on));
         let mut is_retry = false;
@@ -133,7 +137,16 @@ impl Caller {
             }
             self.check_reaches(T::SCOPE, &step.action)?;
             step.is_retry = is_retry;
-            let outcome = transition.run(&mut step).await;
+            let mut outcome = transition.run(&mut step).await;
+            if is_retry
+                && step.changed
+                && step.stored.is_none()
+                && let Err(full) = Box::pin(step.check_quotas()).await
+            {
+                // It is not stored, so neither is what its step said of it.
+                (step.changed, step.progress, step.audit) = Default::default();
+                outcome = Err(full);
+            }
             if from_memory && !step.changed {
                 // No write will test what was remembered, so the answer must come from the store.
                 continue;
@@ -275,6 +288,7 @@ impl<'a> Step<'a> {
     fn commit(&mut self) -> Result<Commit> {
         let write = self.changed.then(|| self.write()).transpose()?.map(Write::Action);
         let audit = std::mem::take(&mut self.audit);
+        self.caller.use_ration(self.bytes + audit.bytes());
         Ok(Commit { org: self.caller.org.number, assumes: Some(self.state.head), write, audit })
     }
 
@@ -287,6 +301,8 @@ impl<'a> Step<'a> {
                 ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
+        let quotas = [self.waiting_charge(), self.size_charge(self.bytes)];
+        self.charges.extend(quotas.into_iter().flatten());
         let waits_until = self.waits_until();
         let notice_due = waits_until.and_then(|_| self.queue_notices(!self.awaited));
         Ok(ActionWrite {
@@ -361,6 +377,8 @@ impl<'a> Step<'a> {
             ))
         } else if passed(self.action.request.expires_at) || self.action.input_expired {
             Some(Error::new(Code::ActionExpired, "the action has expired"))
+        } else if passed(Some(after(self.action.created_at, limits::UNUSED))) {
+            Some(Error::new(Code::ActionExpired, "the action went unused for too long; request it again"))
         } else if waiting && passed(progress.waits_until) {
             Some(Error::new(
                 Code::ActionExpired,

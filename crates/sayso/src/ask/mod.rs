@@ -101,6 +101,7 @@ impl Caller {
         let mut asking = self.asking(context).await?;
         let asked =
             asking.permission(&permission, &resource_id, ["agent.ask_allowed", "agent.ask_denied"], true);
+        self.use_ration(asking.audit.bytes());
         let id = self.node.audit.record(self.org.number, std::mem::take(&mut asking.audit)).await?;
         Ok((asked, id))
     }
@@ -126,7 +127,7 @@ impl Caller {
 
     /// Starts on questions about the caller. It waits while the audit queue is full.
     async fn asking<'a>(&'a self, context: Option<&'a json::Object>) -> Result<Asking<'a>> {
-        self.node.audit.room().await?;
+        self.room_to_audit().await?;
         let (state, now, chain) = (self.org.state(), self.now(), self.chain());
         self.admit(&state, Scope::Evaluate)?;
         Ok(Asking {
@@ -224,6 +225,7 @@ impl<'a> Asking<'a> {
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
         if !self.audit.is_empty() {
+            self.caller.use_ration(self.audit.bytes());
             self.caller.node.audit.push(self.caller.org.number, std::mem::take(&mut self.audit));
         }
     }

@@ -89,6 +89,10 @@ impl Lines {
         }
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
     /// Adds `more` at the end.
     pub fn append(&mut self, more: Self) {
         if self.is_empty() {

@@ -23,7 +23,10 @@ impl Caller {
         if self.credential() == Credential::OrganizationKey {
             return Err(Error::new(Code::InvalidToken, "an organization key issues no grants"));
         }
-        self.change(request).await.map(|(_, grant)| grant)
+        self.check_ration()?;
+        let (_, grant) = self.change(request).await?;
+        self.use_ration(crate::state::rows::encode(&grant)?.len());
+        Ok(grant)
     }
 }
 
@@ -69,13 +72,7 @@ impl Planner for GrantRequest {
                 return Err(Error::new(Code::NotFound, format!("`{subject}` is not known")));
             }
         }
-        if state
-            .grants
-            .values()
-            .filter(|other| other.issuer() == grant.issuer() && other.is_live(now))
-            .count()
-            >= limits::LIVE_GRANTS
-        {
+        if state.grants.has_live(grant.issuer(), limits::LIVE_GRANTS, now) {
             return Err(Error::invalid(format!(
                 "one issuer has at most {} live grants",
                 limits::LIVE_GRANTS

@@ -127,7 +127,7 @@ impl Planner for Revoke {
                         "a grant is revoked by its user, an issuer at or above it, or an admin",
                     ));
                 }
-                (state.grants_below(|grant| grant.delegation_id == *id), ("delegation", id.clone()), None)
+                (state.grants.family(id), ("delegation", id.clone()), None)
             }
             Self::Agent { id, reason } => {
                 caller.admit(state, Scope::Admin)?;

@@ -47,6 +47,12 @@ impl PolicyFile {
         loader.finish(Some(text))
     }
 
+    /// Whether it holds nothing but comments and blank lines, as a failed save or export leaves it.
+    /// A file that is meant to declare nothing holds `{}`.
+    pub fn is_blank(&self) -> bool {
+        self.text.text.lines().map(str::trim).all(|line| matches!(line, "" | "---") || line.starts_with('#'))
+    }
+
     /// The JSON Schema of the format, for editors.
     pub fn schema() -> serde_json::Value {
         let settings = schemars::generate::SchemaSettings::draft07();
@@ -195,6 +201,10 @@ impl Loader {
         let mut places = Vec::new();
         let many = many.iter().enumerate().map(|(at, name)| (name, "tuple_files", at.to_string()));
         for (name, key, at) in one.iter().map(|name| (name, "tuple_file", String::new())).chain(many) {
+            if name.is_empty() {
+                self.problems.push(path.iter().rfold(no_value(key), |problem, step| problem.within(*step)));
+                continue;
+            }
             let Some(file) = self.read(policy, name, &[path, &[key, &at]].concat()) else { continue };
             for (index, (tuple, line)) in tuples::read(&file, &mut self.problems).into_iter().enumerate() {
                 tuples.push(tuple);
@@ -259,9 +269,7 @@ impl Loader {
     }
 
     fn keep(&mut self, path: &Path, mut text: String) -> Arc<Text> {
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
+        text.drain(..text.len() - sayso_policy::without_byte_order_mark(&text).len());
         // With a bare CR ending its lines, a file that starts with a comment would be all comment.
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -110,6 +110,10 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
     if let Some(empty) = REQUIRED.iter().find(|name| cell(name).is_empty()) {
         return Err(Problem::new(format!("`{empty}` is empty")));
     }
+    if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| is_rounded(id)) {
+        return Err(Problem::new(format!("the id `{id}` is a long number that a spreadsheet has rounded"))
+            .help("format the column as text, and enter the id again; if it is meant, write `+` as `%2B`"));
+    }
     let userset = Some(cell("user_relation")).filter(|name| !name.is_empty()).map(|name| format!("#{name}"));
     let subject = format!("{}:{}{}", cell("user_type"), cell("user_id"), userset.unwrap_or_default());
     let object = format!("{}:{}", cell("object_type"), cell("object_id")).parse()?;
@@ -123,4 +127,9 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
     let context = context
         .map_err(|error| Problem::new(format!("`condition_context` is not a JSON object: {error}")))?;
     Ok(tuple.with_condition(Some(TupleCondition { name: cell("condition_name").into(), context })))
+}
+
+/// Like `1.23457E+15`. A ban on that would be a ban on nobody.
+fn is_rounded(id: &str) -> bool {
+    id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok()
 }

@@ -36,6 +36,7 @@ pub(super) struct Written {
     #[serde(deserialize_with = "or_empty")]
     pub(super) tuples: Vec<Tuple>,
     /// A file of more tuples: `.txt`, `.csv`, `.json`, `.jsonl` or `.yaml`.
+    #[serde(deserialize_with = "or_blank")]
     pub(super) tuple_file: Option<String>,
     /// Several such files.
     #[serde(deserialize_with = "or_empty")]

@@ -8,15 +8,16 @@ use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::Text;
+use crate::limits;
 
 pub(super) fn parse<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
     // Aliases can multiply a small file, so the budget follows its size: a plain file always fits.
-    let nodes = file.text.len() + 1_000_000;
+    let nodes = file.text.len() + limits::ALIASED_NODES;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_events: 2 * nodes,
             max_nodes: nodes,
-            max_total_scalar_bytes: file.text.len() + (64 << 20),
+            max_total_scalar_bytes: file.text.len() + limits::ALIASED_BYTES,
             enforce_alias_anchor_ratio: false,
         },
         // `no` is Norway, `007` is an agent, and `!has(x)` is not a tag to be dropped.

@@ -1,6 +1,7 @@
 //! What a node holds in memory of each organization, and how that follows the store.
 
 mod freshness;
+mod grants;
 pub(crate) mod rows;
 
 use std::sync::Arc;
@@ -10,7 +11,9 @@ use sayso_policy::{Editor, Organization, Snapshot};
 use tokio::sync::RwLock;
 
 pub(crate) use self::freshness::{Freshness, Moment};
+use self::grants::Grants;
 use self::rows::Stored;
+use crate::Result;
 use crate::directory::Entries;
 use crate::key::Seed;
 use crate::oauth::Credentials;
@@ -18,7 +21,6 @@ use crate::session::Sessions;
 use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
 use crate::tally::Uncounted;
 use crate::token::{StoredToken, TokenDigest};
-use crate::{Grant, Result};
 
 /// Facts read from the store at a time.
 const SCAN: usize = 8192;
@@ -53,8 +55,6 @@ pub(crate) struct State {
     /// Until when it may be answered from, on a store that other nodes write to.
     pub(crate) freshness: Freshness,
 }
-
-pub(crate) type Grants = imbl::HashMap<String, Arc<Grant>>;
 
 pub(crate) type Tokens = imbl::GenericHashMap<
     TokenDigest,
@@ -169,7 +169,7 @@ impl Draft {
             Stored::SigningKey(key) => _ = self.credentials.keys.insert(key.info.id.clone(), key),
             Stored::Revocation(one) => _ = self.credentials.revocations.insert(one.name.clone(), one),
             Stored::Versions(versions) => self.versions = versions,
-            Stored::Grant(grant) => _ = self.grants.insert(grant.delegation_id.clone(), grant),
+            Stored::Grant(grant) => self.grants.put(grant),
             Stored::Session(session) => _ = self.sessions.insert(session.digest, session),
             Stored::Claimed => {}
             Stored::Entry(key, entry) => _ = self.entries.insert(key, entry),
@@ -186,7 +186,7 @@ impl Draft {
                     Stored::Fact(fact) => self.editor.remove(&fact),
                     Stored::Token(token) => _ = self.tokens.remove(&token.digest),
                     Stored::Versions(_) => self.versions = Arc::default(),
-                    Stored::Grant(grant) => _ = self.grants.remove(&grant.delegation_id),
+                    Stored::Grant(grant) => self.grants.remove(&grant.delegation_id),
                     Stored::Session(session) => _ = self.sessions.remove(&session.digest),
                     Stored::Claimed => {}
                     Stored::Entry(key, _) => _ = self.entries.remove(&key),

@@ -88,6 +88,11 @@ pub trait Store: Send + Sync + 'static {
     /// Fills an empty store in one transaction. `None` ends the rows; without it, nothing is kept.
     async fn fill(&self, rows: mpsc::Receiver<Option<Row>>) -> Result<(), StoreError>;
 
+    /// Whether its disk is nearly full, if it can tell.
+    async fn is_nearly_full(&self) -> bool {
+        false
+    }
+
     /// For a store that several nodes may share, how they know of one another.
     fn cluster(&self) -> Option<&dyn Cluster> {
         None

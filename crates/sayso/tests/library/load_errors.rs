@@ -110,7 +110,7 @@ fn an_empty_value_never_widens_a_rule() {
 
 #[test]
 fn an_empty_model_or_organization_is_not_taken_for_none() {
-    for key in ["model", "model_file", "org"] {
+    for key in ["model", "model_file", "org", "tuple_file"] {
         for empty in ["", "''", "~"] {
             assert_fails(&format!("tuples: []\n{key}: {empty}\n"), 2, &[key]);
         }

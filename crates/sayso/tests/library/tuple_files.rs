@@ -96,6 +96,8 @@ fn a_fault_is_reported_at_its_own_line() {
         ("t.yaml", format!("- {good}\n\n- {bad}"), 3, "`raed`"),
         ("t.yaml", format!("- {good}\n- {conditional}"), 2, "`max`"),
         ("t.csv", format!("{HEADER}\nuser,a,read,doc,1\n\n\nuser,a,raed,doc,1"), 5, "`raed`"),
+        ("t.csv", format!("{HEADER}\nuser,1.23457E+15,read,doc,1"), 2, "a spreadsheet has rounded"),
+        ("t.csv", format!("{HEADER}\nuser,a,read,doc,\"1,2E+11\""), 2, "a spreadsheet has rounded"),
         ("t.csv", format!("{HEADER}\nuser,,read,doc,1"), 2, "`user_id` is empty"),
         ("t.csv", format!("{HEADER}\nuser,a,read,doc,1,under"), 2, "under no column"),
         ("t.csv", format!("{HEADER}\nuser,a,read,doc,\"1\nuser,b,read,doc,2\n"), 2, ""),

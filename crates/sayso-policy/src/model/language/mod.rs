@@ -157,6 +157,6 @@ impl<'a> Source<'a> {
     }
 
     fn without_byte_order_mark(self) -> &'a str {
-        self.text.strip_prefix('\u{feff}').unwrap_or(self.text)
+        crate::without_byte_order_mark(self.text)
     }
 }

@@ -344,6 +344,11 @@ impl Store for Sqlite {
         self.run(move |db| Ok(copy::fill(db, rows))).await?
     }
 
+    #[cfg(unix)]
+    async fn is_nearly_full(&self) -> bool {
+        self.file.is_some() && self.run(open::is_nearly_full).await.unwrap_or(false)
+    }
+
     async fn close(&self) {
         _ = self.send(Job::Close).await;
     }

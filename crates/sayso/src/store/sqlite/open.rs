@@ -64,6 +64,20 @@ pub(super) fn prepare(mut connection: Connection) -> Result<Connection, StoreErr
     Ok(connection)
 }
 
+/// What retention has freed inside the file counts as free.
+#[cfg(unix)]
+pub(super) fn is_nearly_full(connection: &Connection) -> rusqlite::Result<bool> {
+    let Some(disk) = connection.path().and_then(|file| rustix::fs::statvfs(file).ok()) else {
+        return Ok(false);
+    };
+    let [free, size] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+    let Some(lacking) = crate::limits::DISK_RESERVE_BYTES.min(size / 10).checked_sub(free) else {
+        return Ok(false);
+    };
+    let sql = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size";
+    connection.query_row(sql, [], |row| row.get(0)).map(|unused: i64| unused.unsigned_abs() < lacking)
+}
+
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         Self::Failed(format!("SQLite: {error}"))

@@ -67,6 +67,7 @@ async fn a_reservation_that_a_faster_clock_gave_away_is_not_consumed() {
     world.advance(MINUTE);
     world.starts("lead", buy(700).under(&top)).await.unwrap();
     world.advance(-1);
+    let world = world.rebuilt(sayso::Builder::dangerously_trust_clock).await;
     assert_eq!(code(world.agent("lead").consume(&lease, "worker").await), Code::SpendExceeded);
 }
 

@@ -93,5 +93,8 @@ async fn a_stored_rule_that_cannot_be_read_stops_the_start() {
     let world = World::new().await;
     world.close().await.unwrap();
     assert_eq!(world.fixture.sql("UPDATE facts SET body = '{' WHERE key = 'policy no-deletes'").await, 1);
-    assert_eq!(code(world.fixture.builder().await.build().await), Code::Unavailable);
+    assert_eq!(
+        code(world.fixture.builder().await.clock(|| crate::support::START).build().await),
+        Code::Unavailable
+    );
 }

@@ -1,6 +1,7 @@
 //! A store whose commits stall or fail on demand.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sayso::async_trait;
 use sayso::policy::Organization;
@@ -30,6 +31,7 @@ pub(super) enum Fault {
 pub(super) struct Faults {
     fault: watch::Sender<Fault>,
     struck: watch::Sender<bool>,
+    pub(super) nearly_full: AtomicBool,
 }
 
 impl Faults {
@@ -159,6 +161,10 @@ impl<S: Store> Store for Faulty<S> {
 
     async fn fill(&self, rows: mpsc::Receiver<Option<Row>>) -> Result<(), StoreError> {
         self.store.fill(rows).await
+    }
+
+    async fn is_nearly_full(&self) -> bool {
+        self.faults.nearly_full.load(Ordering::SeqCst)
     }
 
     fn cluster(&self) -> Option<&dyn Cluster> {

@@ -51,12 +51,14 @@ async fn an_input_goes_before_its_digest_and_its_action() {
 
 #[tokio::test]
 async fn an_open_action_keeps_everything_and_its_time_runs_from_its_last_step() {
-    let world = World::new().await;
+    let brief = Duration::from_secs(24 * 3600);
+    let retention = Retention { inputs: brief, actions: brief, ..Retention::default() };
+    let world = World::built(|builder| builder.retention(retention)).await;
     let (ready, (unknown, lease)) = (world.requested(small()).await, world.running(small()).await);
     for _ in 0..150 {
         world.requested(delete()).await;
     }
-    let purged = world.purge_after(100).await;
+    let purged = world.purge_after(29).await;
     assert_eq!((purged.inputs, purged.actions, world.stored_actions().await), (150, 150, 2));
 
     let consumed = world.bot().consume(&world.leased(&ready).await, "worker").await.unwrap();
@@ -65,7 +67,20 @@ async fn an_open_action_keeps_everything_and_its_time_runs_from_its_last_step() 
         (Some(100), Status::Unknown)
     );
     world.bot().complete(&lease, Report::succeeded(&1)).await.unwrap();
-    assert_eq!(world.purge_after(29).await, Purged::default());
+    assert_eq!(world.purge_after(0).await, Purged::default());
+}
+
+#[tokio::test]
+async fn an_action_that_is_never_run_or_never_reported_is_not_kept_for_ever() {
+    let world = World::new().await;
+    let (ready, (unknown, _)) = (world.requested(small()).await, world.running(small()).await);
+    assert_eq!(world.purge_after(31).await, Purged { inputs: 2, ..Purged::default() });
+    assert_eq!(code(world.bot().lease(&ready).await), Code::ActionExpired);
+    assert_eq!(
+        [world.status(&ready).await, world.status(&unknown).await],
+        [Status::Expired, Status::Unknown]
+    );
+    assert_eq!((world.purge_after(60).await.actions, world.stored_actions().await), (2, 0));
 }
 
 #[tokio::test]
@@ -97,11 +112,13 @@ async fn a_grant_and_its_charges_stay_while_it_or_an_action_under_it_is_live() {
     let spending = |amount| small().spend(amount, "USD").under(&grant);
     world.finished(spending(60)).await;
     world.finished(spending(20).idempotency_key("kept")).await;
-    let (_, lease) = world.running(spending(10)).await;
 
     assert_eq!(world.purge_after(199).await, Purged { inputs: 2, actions: 1, ..Purged::default() });
+    let (_, lease) = world.running(spending(10)).await;
     assert_eq!(code(world.bot().start(spending(11), "worker").await), Code::SpendExceeded);
-    assert_eq!(world.purge_after(100).await.grants, 0);
+    let brief = Retention { actions: Duration::from_secs(24 * 3600), ..Retention::default() };
+    let world = world.rebuilt(|builder| builder.retention(brief)).await;
+    assert_eq!(world.purge_after(20).await.grants, 0);
     world.bot().complete(&lease, Report::succeeded(&1)).await.unwrap();
     assert_eq!(world.purge_after(0).await.grants, 1);
     assert_eq!((world.rows_in("charges", "amount").await, world.rows_in("totals", "total").await), (0, 0));

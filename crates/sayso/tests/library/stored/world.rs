@@ -94,8 +94,12 @@ impl World {
 
     /// Closes it, and opens the same data again.
     pub(super) async fn reopen(self) -> Self {
+        self.rebuilt(|builder| builder).await
+    }
+
+    pub(super) async fn rebuilt(self, adjust: impl FnOnce(Builder) -> Builder) -> Self {
         self.close().await.unwrap();
-        Self::open(self.fixture, self.time, |builder| builder).await
+        Self::open(self.fixture, self.time, adjust).await
     }
 
     async fn open(fixture: Fixture, time: Arc<AtomicI64>, adjust: impl FnOnce(Builder) -> Builder) -> Self {
