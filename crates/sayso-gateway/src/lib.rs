@@ -8,12 +8,13 @@ mod authority;
 mod front;
 mod headers;
 mod json;
-pub mod limits;
 mod lines;
 mod message;
 mod probe;
 mod session;
 mod upstream;
+
+pub use sayso::limits::gateway as limits;
 
 pub use crate::authority::{Agent, Authority, Fault};
 pub use crate::front::{DELEGATION_HEADER, Endpoint, Hosts, Reply, listen, serve_stdio};

@@ -6,6 +6,14 @@ pub const ID_BYTES: usize = 2048;
 pub const NAME_BYTES: usize = 256;
 /// Levels of nesting in JSON that a caller sends.
 pub const JSON_DEPTH: usize = 64;
+/// Bytes in a model.
+pub const MODEL_BYTES: usize = 1 << 20;
+/// Relations in a model.
+pub const MODEL_RELATIONS: usize = 10_000;
+/// Levels of parentheses in a model.
+pub const MODEL_DEPTH: usize = 32;
+/// Links that a model's `from` may make. It can link each of many relations to each of many types.
+pub const MODEL_LINKS: usize = 1_000_000;
 /// Levels of nesting in a `conditions` tree.
 pub const TREE_DEPTH: usize = 16;
 /// Bytes in a regular expression.
@@ -36,5 +44,7 @@ pub const SUMMARY_CHARS: usize = 500;
 pub const DESTINATIONS: usize = 32;
 /// Effects and `requires` of one tool, resources that one of those names, and items of a declared mapping.
 pub const FURTHER_CHECKS: usize = 64;
+/// Expressions in the mapping that a tool declares.
+pub const DECLARED_EXPRESSIONS: usize = 256;
 /// How long a gateway may hold a call that waits for approval.
 pub const LONGEST_HOLD: std::time::Duration = std::time::Duration::from_secs(300);

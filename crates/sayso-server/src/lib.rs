@@ -25,7 +25,6 @@ mod error;
 mod extract;
 mod handoffs;
 mod hosted;
-pub mod limits;
 mod mcp;
 mod notices;
 mod oauth;
@@ -40,6 +39,8 @@ mod start;
 mod table;
 mod tools;
 mod upload;
+
+pub use sayso::limits::http as limits;
 
 pub use crate::config::{Config, ConfigError, DEFAULT_ADDRESS, Tls};
 pub use crate::console::{CompanyLogin, CompanyLoginSettings};

@@ -13,8 +13,6 @@ mod credentials;
 #[cfg(target_os = "linux")]
 mod crowds;
 mod delegations;
-#[cfg(target_os = "linux")]
-mod disks;
 mod durability;
 mod faults;
 mod gateway;
@@ -25,6 +23,8 @@ mod limits;
 mod nodes;
 mod offline;
 mod openapi;
+#[cfg(target_os = "linux")]
+mod outages;
 mod profiles;
 mod proxy;
 mod races;

@@ -10,9 +10,6 @@ use super::mapping::Need;
 use crate::expression::{self, Expression};
 use crate::{Request, Subject, json, limits};
 
-/// The most expressions in one mapping.
-const EXPRESSIONS: usize = 256;
-
 #[derive(Debug)]
 pub(super) struct Declared {
     template: Template,
@@ -87,8 +84,8 @@ impl Template {
             Value::String(text) => match text.strip_prefix('$') {
                 None => Self::Literal(written.clone()),
                 Some(escaped) if escaped.starts_with('$') => Self::Literal(escaped.into()),
-                Some(_) if *expressions == EXPRESSIONS => {
-                    return Err(format!("it has over {EXPRESSIONS} expressions"));
+                Some(_) if *expressions == limits::DECLARED_EXPRESSIONS => {
+                    return Err(format!("it has over {} expressions", limits::DECLARED_EXPRESSIONS));
                 }
                 Some(source) => {
                     *expressions += 1;

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ActionRequest, Code, Error, Millis, Result, limits};
 
-/// The most ids that one grant may list.
-const RESOURCE_IDS: usize = 1000;
-
 /// What a grant lets its agent do. Names are compared exactly, with no wildcards.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -130,9 +127,13 @@ impl GrantRequest {
                 return Err(Error::invalid(format!("`{field}` needs 1 to {} names", limits::LIST_ITEMS)));
             }
         }
-        if resource_ids.as_ref().is_some_and(|ids| ids.len() > RESOURCE_IDS || !fit(ids, limits::ID_BYTES)) {
+        if resource_ids
+            .as_ref()
+            .is_some_and(|ids| ids.len() > limits::RESOURCE_IDS || !fit(ids, limits::ID_BYTES))
+        {
             return Err(Error::invalid(format!(
-                "`resourceIds` has up to {RESOURCE_IDS} ids, none of them empty"
+                "`resourceIds` has up to {} ids, none of them empty",
+                limits::RESOURCE_IDS
             )));
         }
         if *expires_at <= now || expires_at.unsigned_abs() > sayso_policy::json::MAX_INTEGER {

@@ -1,7 +1,5 @@
 //! What a handoff says, and the rules that need nothing but that.
 
-use std::time::Duration;
-
 use sayso_policy::json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,10 +9,6 @@ use crate::{Code, Error, Millis, Money, Result, digest, limits};
 
 /// The only version of the claims.
 pub const VERSION: &str = "absolute.agent-handoff/1";
-/// The most time from a handoff's `issuedAt` to its `expiresAt`.
-pub const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// How far ahead an issuer's clock may be.
-pub const SKEW: Duration = Duration::from_secs(60);
 
 /// What a handoff says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -112,7 +106,7 @@ impl Claims {
         if !digest::is_digest(&self.input_digest) {
             return Err(Error::invalid("`inputDigest` is not a SHA-256 digest in lower-case hex"));
         }
-        if self.expires_at > after(self.issued_at, LONGEST_LIFETIME) {
+        if self.expires_at > after(self.issued_at, limits::LONGEST_HANDOFF) {
             return Err(Error::invalid("`expiresAt` is more than 24 hours after `issuedAt`"));
         }
         Ok(self.spend_limit.iter().try_for_each(|limit| limit.check("spendLimit"))?)
@@ -121,7 +115,7 @@ impl Claims {
     pub(super) fn check_live(&self, now: Millis) -> Result<()> {
         if self.expires_at <= now {
             Err(Error::new(Code::HandoffExpired, "the handoff has expired"))
-        } else if self.issued_at > after(now, SKEW) {
+        } else if self.issued_at > after(now, limits::HANDOFF_SKEW) {
             Err(Error::new(Code::HandoffNotYetValid, "the handoff's `issuedAt` is in the future"))
         } else {
             Ok(())

@@ -12,8 +12,6 @@ use serde_json::{Value, json};
 use super::claims::{Claims, check_version};
 use crate::{BoxError, Code, Error, Millis, Result, digest, limits};
 
-const SIGNED_BYTES: usize = 64 << 10;
-
 /// A handoff as it travels. Nothing in it is to be believed until it has been accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -122,8 +120,11 @@ impl Envelope {
             return Err(Error::invalid(format!("`keyId` takes text of 1 to {} bytes", limits::ID_BYTES)));
         }
         let text = digest::canonical(&json!({"claims": self.claims, "keyId": self.key_id}))?;
-        if text.len() > SIGNED_BYTES {
-            return Err(Error::invalid(format!("the claims are larger than {SIGNED_BYTES} bytes")));
+        if text.len() > limits::HANDOFF_BYTES {
+            return Err(Error::invalid(format!(
+                "the claims are larger than {} bytes",
+                limits::HANDOFF_BYTES
+            )));
         }
         Ok(text)
     }

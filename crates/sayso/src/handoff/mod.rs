@@ -12,7 +12,7 @@ mod ring;
 mod sign;
 mod standing;
 
-pub use self::claims::{Claims, LONGEST_LIFETIME, SKEW, VERSION};
+pub use self::claims::{Claims, VERSION};
 pub use self::envelope::{Algorithm, Envelope, Signed, Signer, Verifier};
 pub use self::keys::{SigningKey, VerifyingKey};
 pub use self::ring::{Issuers, KeyRing};

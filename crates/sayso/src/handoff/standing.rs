@@ -67,7 +67,7 @@ impl Use<'_> {
     fn nonce(&self) -> Result<Option<Write>> {
         let digest = digest::of(&json!(self.claims.nonce))?;
         // Kept past its expiry, or a node whose clock is ahead would purge what another still accepts.
-        let expires_at = after(self.claims.expires_at, super::SKEW);
+        let expires_at = after(self.claims.expires_at, crate::limits::HANDOFF_SKEW);
         Ok((self.kind != UseKind::Sign).then_some(Write::Nonce { digest, expires_at }))
     }
 

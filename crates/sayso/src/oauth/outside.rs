@@ -1,7 +1,6 @@
 //! Verifying the JWTs of another issuer: a cluster, a cloud, a CI service or a sign-in provider.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyAlgorithm, PublicKeyUse};
@@ -16,8 +15,6 @@ use url::Url;
 use super::jws::signature_only;
 use crate::{BoxError, Code, Error, Millis, Result, limits};
 
-const TIMEOUT: Duration = Duration::from_secs(5);
-const REPLY_BYTES: usize = 256 << 10;
 /// Keys are fetched again at this age, so one that the issuer withdraws is not trusted for long.
 const FRESH: Millis = 5 * 60_000;
 /// While the issuer cannot be reached, its keys are used up to this age.
@@ -182,7 +179,7 @@ fn may_have_signed(key: &Jwk, header: &Header) -> bool {
 }
 
 async fn get(url: &Url) -> Result<json::Object, BoxError> {
-    let http = reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+    let http = reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(limits::ISSUER_PATIENCE);
     let http = if Issuer::is_local(url) { http.no_proxy() } else { http };
     let mut response = http.build()?.get(url.clone()).send().await?;
     if !response.status().is_success() {
@@ -190,8 +187,8 @@ async fn get(url: &Url) -> Result<json::Object, BoxError> {
     }
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > REPLY_BYTES {
-            return Err(format!("`{url}` sent over {REPLY_BYTES} bytes").into());
+        if body.len() + chunk.len() > limits::ISSUER_REPLY_BYTES {
+            return Err(format!("`{url}` sent over {} bytes", limits::ISSUER_REPLY_BYTES).into());
         }
         body.extend_from_slice(&chunk);
     }

@@ -11,10 +11,7 @@ use sayso_policy::SubjectRef;
 use serde_json::Value;
 
 use super::{Answer, evaluation};
-use crate::{BoxError, Error, Policy, Question, Requirement, Result, Ruling};
-
-const TIMEOUT: Duration = Duration::from_secs(5);
-const REPLY_BYTES: usize = 64 << 10;
+use crate::{BoxError, Error, Policy, Question, Requirement, Result, Ruling, limits};
 
 /// A [`Policy`] that asks an AuthZEN server, with one POST for each decision.
 ///
@@ -79,7 +76,7 @@ impl AuthZen {
         let http = if is_loopback(&url) { http.no_proxy() } else { http };
         let http = http.build().map_err(|cause| Error::unavailable("no HTTP client could be made", cause))?;
         let approvers = Requirement::new("Request access", []);
-        Ok(Self { http, url, authorization: None, timeout: TIMEOUT, approvers })
+        Ok(Self { http, url, authorization: None, timeout: limits::REMOTE_PATIENCE, approvers })
     }
 
     /// Sends an `Authorization` header, fixed or fetched for each call.
@@ -118,8 +115,12 @@ impl AuthZen {
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            if body.len() + chunk.len() > REPLY_BYTES {
-                return Err(format!("the AuthZEN server's reply is over {REPLY_BYTES} bytes").into());
+            if body.len() + chunk.len() > limits::REMOTE_REPLY_BYTES {
+                return Err(format!(
+                    "the AuthZEN server's reply is over {} bytes",
+                    limits::REMOTE_REPLY_BYTES
+                )
+                .into());
             }
             body.extend_from_slice(&chunk);
         }

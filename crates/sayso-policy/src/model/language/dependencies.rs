@@ -12,11 +12,8 @@ use petgraph::visit::EdgeRef;
 
 use super::index::{Index, Relation, Target};
 use super::report::Report;
-use crate::Problem;
 use crate::model::syntax::{Form, Rewrite};
-
-/// `from` can link each of many relations to each of many types, so a small file can make a huge graph.
-const MAX_LINKS: usize = 1_000_000;
+use crate::{Problem, limits};
 
 /// The model as a circuit, with an edge from each gate to each of its inputs. The first gates are the
 /// relations, in the order of [`Index::relations`].
@@ -52,8 +49,9 @@ impl<'a> Dependencies<'a> {
         for ((place, gate), relation) in (0..).zip(gates).zip(&index.relations) {
             let input = this.gate(place, relation, &relation.definition.rewrite);
             this.graph.add_edge(gate, input, Input::Plain);
-            if this.links > MAX_LINKS {
-                let message = format!("`from` makes more than {MAX_LINKS} links between relations");
+            if this.links > limits::MODEL_LINKS {
+                let message =
+                    format!("`from` makes more than {} links between relations", limits::MODEL_LINKS);
                 return Err(at(relation, message).help("list fewer types as parents"));
             }
         }
@@ -126,7 +124,9 @@ impl<'a> Dependencies<'a> {
         if let Some(&gate) = self.hops.get(&key) {
             return gate;
         }
-        let Some(parent) = self.index.declared(type_name, parent).filter(|_| self.links <= MAX_LINKS) else {
+        let Some(parent) =
+            self.index.declared(type_name, parent).filter(|_| self.links <= limits::MODEL_LINKS)
+        else {
             return self.given;
         };
         let mut inputs: Vec<_> =

@@ -50,11 +50,7 @@ mod validate;
 use self::report::Report;
 pub use self::validate::{validate, warnings};
 use super::syntax::Syntax;
-use crate::{Problem, Span};
-
-const MAX_BYTES: usize = 1 << 20;
-const MAX_RELATIONS: usize = 10_000;
-const MAX_NESTING: usize = 32;
+use crate::{Problem, Span, limits};
 
 /// The text of one file.
 #[derive(Clone, Copy, Debug)]
@@ -115,21 +111,21 @@ fn within_limits(
     let mut bytes = 0;
     for source in sources {
         bytes += source.text.len();
-        if bytes > MAX_BYTES {
+        if bytes > limits::MODEL_BYTES {
             return Err(vec![Problem::new("the model is larger than 1 MiB").at(source.start())]);
         }
     }
 
     let mut report = Report::default();
     let syntax = read(&mut report);
-    if let Some(extra) = syntax.types.iter().flat_map(|ty| &ty.relations).nth(MAX_RELATIONS) {
-        let message = format!("the model has more than {MAX_RELATIONS} relations");
+    if let Some(extra) = syntax.types.iter().flat_map(|ty| &ty.relations).nth(limits::MODEL_RELATIONS) {
+        let message = format!("the model has more than {} relations", limits::MODEL_RELATIONS);
         report.add(Problem::new(message).at(extra.name.span.clone()));
     }
     // Printing adds indentation, and whatever is accepted must be accepted again once printed.
     if let Some(source) = sources.first()
         && report.is_empty()
-        && syntax.to_string().len() > MAX_BYTES
+        && syntax.to_string().len() > limits::MODEL_BYTES
     {
         report.add(Problem::new("the model is larger than 1 MiB once printed").at(source.start()));
     }
@@ -145,10 +141,10 @@ fn check_schema(version: &str, span: Span) -> Result<(), Problem> {
 }
 
 fn check_nesting(depth: usize, span: Span) -> Result<(), Problem> {
-    if depth <= MAX_NESTING {
+    if depth <= limits::MODEL_DEPTH {
         return Ok(());
     }
-    Err(Problem::new(format!("nested more than {MAX_NESTING} levels deep")).at(span))
+    Err(Problem::new(format!("nested more than {} levels deep", limits::MODEL_DEPTH)).at(span))
 }
 
 impl<'a> Source<'a> {

@@ -1,4 +1,4 @@
-//! A disk that is full or refuses writes, and a database that is damaged.
+//! A disk that is full or refuses writes, a database that is damaged, and a receiver that hangs.
 
 use std::fs;
 
@@ -98,4 +98,21 @@ fn a_collector_that_never_answers_holds_up_nothing() {
     server.terminate();
     assert!(server.log().contains("were not exported"));
     assert_eq!(list(&server.restart().admin().get("/api/v1/actions").ok()["data"]).len(), 100);
+}
+
+#[test]
+fn a_webhook_that_never_answers_holds_up_nothing() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let home = Home::with_policy(&format!(
+        "{POLICY}notices: [{{name: pager, webhook: '${{HOOK}}', secret: '${{KEY}}'}}]"
+    ));
+    let mut serve = home.serve("--policy sayso.yaml --data data --notice-network 127.0.0.1");
+    serve.env("HOOK", format!("http://{}/", silent.local_addr().unwrap()));
+    let server = Server::spawn(&home, serve.env("KEY", format!("whsec_{}", "A".repeat(32))));
+    let (bot, maria) = (server.caller("agent:bot"), server.caller("user:maria"));
+    let (approved, _left_waiting) = (bot.ask(&refund(LARGE)), bot.ask(&refund(LARGE)));
+    let _never_answered = silent.accept().unwrap();
+    maria.step(&approved, "approve").ok();
+    bot.consume(&bot.lease(&approved)).ok();
+    eventually("it gives up", || server.audit().iter().any(|entry| entry["eventType"] == "notice.failed"));
 }

@@ -1,4 +1,8 @@
-//! The stated limits and lifetimes. `docs/limits.md` lists them for users.
+//! All the stated limits and lifetimes, with those of a decision from `sayso-policy`. `docs/limits.md`
+//! lists them for users, and a test keeps the two the same.
+
+pub mod gateway;
+pub mod http;
 
 use std::time::Duration;
 
@@ -72,6 +76,18 @@ pub const PUSH_REASON_CHARACTERS: usize = 480;
 pub const FACT_KEY_BYTES: usize = 2600;
 /// How many times a grant may be passed on, unless the builder says otherwise.
 pub const DELEGATION_DEPTH: u32 = 8;
+/// Resource ids that one grant may list.
+pub const RESOURCE_IDS: usize = 1000;
+/// The most time from a handoff's `issuedAt` to its `expiresAt`.
+pub const LONGEST_HANDOFF: Duration = MINUTE.saturating_mul(24 * 60);
+/// How far ahead the clock of a handoff's issuer may be.
+pub const HANDOFF_SKEW: Duration = MINUTE;
+/// Bytes in a handoff's claims.
+pub const HANDOFF_BYTES: usize = 64 << 10;
+/// How long a remote AuthZEN server may take, unless its policy says otherwise.
+pub const REMOTE_PATIENCE: Duration = Duration::from_secs(5);
+/// Bytes in its reply.
+pub const REMOTE_REPLY_BYTES: usize = 64 << 10;
 /// Live grants of one issuer.
 pub const LIVE_GRANTS: usize = 10_000;
 /// How long a kill or an inventory waits for a source, unless the builder says otherwise.
@@ -111,6 +127,10 @@ pub const TOKEN_SOURCES: usize = 24;
 pub const REVOKED_TOKENS: usize = 1000;
 /// Memory for the access tokens whose signatures a node has checked.
 pub const VERIFIED_TOKEN_BYTES: usize = 64 << 20;
+/// How long an outside issuer may take to send its keys.
+pub const ISSUER_PATIENCE: Duration = Duration::from_secs(5);
+/// Bytes in its reply.
+pub const ISSUER_REPLY_BYTES: usize = 256 << 10;
 /// Signing keys of one use, with those that are retired and still verify.
 pub const SIGNING_KEYS: usize = 16;
 

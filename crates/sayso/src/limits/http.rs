@@ -1,4 +1,4 @@
-//! The stated limits of the HTTP door. `docs/limits.md` lists them for users.
+//! The stated limits of the HTTP door.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The stated limits of the gateway. `docs/limits.md` lists them for users.
+//! The stated limits of the gateway.
 
 use std::time::Duration;
 
