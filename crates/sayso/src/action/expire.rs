@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Status;
 use super::step::Step;
 use crate::state::rows::encode;
-use crate::store::{ActionQuery, Purge};
+use crate::store::{ActionQuery, ActionRow, Purge};
 use crate::{Caller, Millis, Result, clock, limits};
 
 /// Actions read from the store at a time. Each may be megabytes.
@@ -60,7 +60,8 @@ impl Caller {
         let (store, org, mut count) = (&self.node.store, self.org.number, 0);
         loop {
             let rows = store.actions(org, ActionQuery::After(*after), AT_ONCE).await?;
-            let (state, mut picked, mut is_last) = (self.org.state(), Vec::new(), rows.len() < AT_ONCE);
+            let (state, mut picked, mut is_last) =
+                (self.org.state(), Vec::new(), ActionRow::are_last(&rows, AT_ONCE));
             for row in &rows {
                 match Step::stored(self, Arc::clone(&state), row) {
                     Ok(step) if step.action.created_at > cutoff => {

@@ -203,6 +203,8 @@ struct Pager<T> {
     /// The end of the wait, and the sequence, of the last row passed.
     position: (i64, i64),
     exhausted: bool,
+    /// Of the actions that are on the page.
+    bytes: usize,
 }
 
 impl<T> Pager<T> {
@@ -217,7 +219,13 @@ impl<T> Pager<T> {
         let position = options.after.as_deref().map_or(Some(start), parse);
         let position =
             position.ok_or_else(|| Error::invalid("`after` is not the `next` of an earlier page"))?;
-        Ok(Self { listing: Listing { data: Vec::new(), next: None }, limit, position, exhausted: false })
+        Ok(Self {
+            listing: Listing { data: Vec::new(), next: None },
+            limit,
+            position,
+            exhausted: false,
+            bytes: 0,
+        })
     }
 
     fn is_open(&self) -> bool {
@@ -227,7 +235,7 @@ impl<T> Pager<T> {
     async fn read(&mut self, caller: &Caller, query: ActionQuery) -> Result<Vec<ActionRow>> {
         let at_once = (self.limit + 1).max(32);
         let rows = caller.node.store.actions(caller.org.number, query, at_once).await?;
-        self.exhausted = rows.len() < at_once;
+        self.exhausted = ActionRow::are_last(&rows, at_once);
         Ok(rows)
     }
 
@@ -236,9 +244,10 @@ impl<T> Pager<T> {
     }
 
     fn offer(&mut self, row: &ActionRow, wanted: Option<T>) {
-        if wanted.is_some() && self.listing.data.len() == self.limit {
+        if wanted.is_some() && (self.listing.data.len() == self.limit || self.bytes >= limits::PAGE_BYTES) {
             self.stop();
         } else {
+            self.bytes += wanted.as_ref().map_or(0, |_| row.action.len());
             self.listing.data.extend(wanted);
             self.position = (row.waits_until.unwrap_or_default(), row.sequence);
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::step::{Step, Transition, Which};
 use super::{ActionState, Kind, Status};
 use crate::caller::Scope;
-use crate::store::ActionQuery;
+use crate::store::{ActionQuery, ActionRow};
 use crate::{Caller, Grant, Result};
 
 /// Actions read from the store at a time.
@@ -39,7 +39,7 @@ impl Caller {
                 open.extend(pick(Step::stored(self, Arc::clone(&state), row)?)?);
                 sequence = row.sequence;
             }
-            if rows.len() < AT_ONCE {
+            if ActionRow::are_last(&rows, AT_ONCE) {
                 return Ok(open);
             }
         }

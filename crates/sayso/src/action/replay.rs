@@ -74,7 +74,7 @@ impl Caller {
                     after,
                 }));
             }
-            if rows.len() < AT_ONCE {
+            if crate::store::ActionRow::are_last(&rows, AT_ONCE) {
                 break;
             }
         }

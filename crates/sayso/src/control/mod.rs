@@ -209,7 +209,7 @@ impl Caller {
         Switch::check_agent(self, &self.org.state(), agent_id)?;
         let open = ActionQuery::Open { sequence: i64::MAX, agent: Some(agent_id.into()) };
         let open = self.node.store.actions(self.org.number, open, limits::GLANCED_REQUESTS + 1).await?;
-        let is_whole = open.len() <= limits::GLANCED_REQUESTS;
+        let is_whole = crate::store::ActionRow::are_last(&open, limits::GLANCED_REQUESTS + 1);
         let left_out = if is_whole { &[] } else { sources::OF_REQUESTS };
         Ok((self.inventory_without(agent_id, left_out).await?, is_whole))
     }

@@ -98,6 +98,8 @@ pub const REPLAYED_ACTIONS: usize = 1000;
 pub const TUPLES_PER_WRITE: usize = 100_000;
 /// Actions, approvals or audit entries in one page.
 pub const RECORDS_PER_PAGE: usize = 100;
+/// A page of actions or approvals ends with the one that takes it to this many bytes.
+pub const PAGE_BYTES: usize = 16 << 20;
 /// Permission or attribute checks in one call.
 pub const CHECKS: usize = 100;
 /// Capabilities of an agent, and permissions of a role, that the API writes.

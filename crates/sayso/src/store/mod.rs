@@ -48,7 +48,8 @@ pub trait Store: Send + Sync + 'static {
     /// One action.
     async fn action(&self, org: i64, key: ActionKey) -> Result<Option<ActionRow>, StoreError>;
 
-    /// Up to `limit` actions.
+    /// Up to `limit` actions, ending with the one that takes their [`ActionRow::action`]s to
+    /// [`PAGE_BYTES`](crate::limits::PAGE_BYTES).
     async fn actions(&self, org: i64, query: ActionQuery, limit: usize)
     -> Result<Vec<ActionRow>, StoreError>;
 
@@ -164,6 +165,14 @@ pub struct ActionRow {
     pub action: String,
     /// JSON that each step replaces.
     pub progress: String,
+}
+
+impl ActionRow {
+    /// Whether [`Store::actions`] gave just these because there are no more.
+    pub(crate) fn are_last(rows: &[Self], limit: usize) -> bool {
+        rows.len() < limit
+            && rows.iter().map(|row| row.action.len()).sum::<usize>() < crate::limits::PAGE_BYTES
+    }
 }
 
 /// What was counted under one key in one hour.

@@ -113,6 +113,19 @@ impl Postgres {
         Ok(self.database.query(sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
     }
 
+    /// `octet_length` reads no large value, so those past the page's end cost nothing.
+    async fn page_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
+        let columns = "sequence, version, waits_until, action, progress, is_open, notice_due";
+        let sql = format!(
+            "SELECT {columns} FROM (
+                 SELECT *, sum(octet_length(action)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(action) AS earlier
+                 FROM (SELECT {columns} FROM {{schema}}.actions WHERE {condition}) page
+             ) sized WHERE earlier < {}",
+            crate::limits::PAGE_BYTES
+        );
+        self.rows(&sql, params, action).await
+    }
+
     async fn actions_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
         let sql = format!(
             "SELECT sequence, version, waits_until, action, progress, is_open, notice_due FROM {{schema}}.actions WHERE {condition}"
@@ -267,7 +280,7 @@ impl Store for Postgres {
         let limit = limit as i64;
         match query {
             ActionQuery::Before { sequence, agent: None } => {
-                self.actions_where(
+                self.page_where(
                     "org = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3",
                     &[&org, &sequence, &limit],
                 )
@@ -275,21 +288,21 @@ impl Store for Postgres {
             }
             ActionQuery::Before { sequence, agent: Some(agent) } => {
                 let condition = "org = $1 AND agent = $2 AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
-                self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
+                self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
             ActionQuery::Open { sequence, agent } => {
                 let condition = "org = $1 AND is_open AND sequence < $3 AND coalesce(agent = $2, true) ORDER BY sequence DESC LIMIT $4";
-                self.actions_where(condition, &[&org, &agent, &sequence, &limit]).await
+                self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
             ActionQuery::NoticeDue(now) => {
-                self.actions_where(
+                self.page_where(
                     "org = $1 AND notice_due <= $2 ORDER BY notice_due LIMIT $3",
                     &[&org, &now, &limit],
                 )
                 .await
             }
             ActionQuery::After(sequence) => {
-                self.actions_where(
+                self.page_where(
                     "org = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
                     &[&org, &sequence, &limit],
                 )
@@ -298,7 +311,7 @@ impl Store for Postgres {
             ActionQuery::Waiting { until, sequence } => {
                 let condition = "org = $1 AND waits_until IS NOT NULL AND (waits_until, sequence) > ($2, $3)
                                  ORDER BY waits_until, sequence LIMIT $4";
-                self.actions_where(condition, &[&org, &until, &sequence, &limit]).await
+                self.page_where(condition, &[&org, &until, &sequence, &limit]).await
             }
         }
     }

@@ -167,7 +167,16 @@ fn actions(
     let sql = format!(
         "SELECT a.sequence, version, waits_until, action, progress, is_open, notice_due FROM actions a JOIN progress p USING (sequence) {condition}"
     );
-    rows(connection, &sql, params, action)
+    let (mut select, mut page, mut bytes) = (connection.prepare_cached(&sql)?, Vec::new(), 0);
+    for row in select.query_map(params, action)? {
+        let row = row?;
+        bytes += row.action.len();
+        page.push(row);
+        if bytes >= crate::limits::PAGE_BYTES {
+            break;
+        }
+    }
+    Ok(page)
 }
 
 fn action(row: &Row<'_>) -> rusqlite::Result<ActionRow> {

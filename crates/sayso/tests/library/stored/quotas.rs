@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use sayso::store::{Charge, Commit, Committed, Lines, Store, Write};
-use sayso::{ActionRequest, Code, Level, PushPurpose, Report, Status, limits};
+use sayso::{ActionRequest, Code, Level, ListOptions, PushPurpose, Report, Status, limits};
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -71,6 +71,21 @@ async fn one_agent_stores_only_so_much_input_in_a_day() {
     world.agent("other").request(bulky(small(), 100_000)).await.unwrap();
     world.advance(DAY);
     world.requested(bulky(small(), 100_000)).await;
+}
+
+#[tokio::test]
+async fn large_actions_are_read_a_few_at_a_time_and_none_is_missed() {
+    let (world, mut made) = (World::new().await, Vec::new());
+    for _ in 0..7 {
+        made.insert(0, world.requested(bulky(small(), limits::PAGE_BYTES / 5)).await);
+    }
+    let first = world.bot().actions(&ListOptions::default()).await.unwrap();
+    let rest = ListOptions { after: first.next, ..ListOptions::default() };
+    let second = world.bot().actions(&rest).await.unwrap();
+    assert_eq!((first.data.len(), second.next), (5, None));
+    assert_eq!(first.data.iter().chain(&second.data).map(|state| state.id()).collect::<Vec<_>>(), made);
+    world.advance(100 * DAY);
+    assert_eq!(world.purge().await.unwrap().actions, 7);
 }
 
 impl World {
