@@ -10,7 +10,7 @@ use cel::common::types::{CelList, CelMap, CelOptional, CelString};
 use cel::common::value::Val;
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
-use super::functions::{Arguments, ENV, IN, Outcome};
+use super::functions::{Arguments, IN, Outcome};
 use super::{is_variable, wrap};
 use crate::limits;
 
@@ -79,9 +79,7 @@ pub(super) fn meter(node: &mut IdedExpr, scale: Option<&'static str>) {
     match &mut node.expr {
         Expr::Call(call) => {
             let name = call.func_name.as_str();
-            let is_namespace = |target: &IdedExpr| matches!(&target.expr, Expr::Ident(space) if ENV.function(&format!("{space}.{name}")).is_some());
-            let target = call.target.as_deref_mut().filter(|target| !is_namespace(target));
-            for (place, operand) in target.into_iter().chain(&mut call.args).enumerate() {
+            for (place, operand) in call.target.as_deref_mut().into_iter().chain(&mut call.args).enumerate() {
                 let searched = place == 1 && [IN, operators::IN].contains(&name);
                 meter(operand, if searched { scale.map(|_| WEIGH_SEARCHED) } else { inner });
             }

@@ -297,7 +297,7 @@ fn loops_over_a_large_input_do_bounded_work() {
         ("input.names.all(k, k in input.map && has(input.map.k1) && input.map[k] >= 0)", True),
         ("input.few.all(x, x in input.few)", True),
         ("size(input.many.filter(x, x % 2 == 0).map(x, x + 1)) == 25000", True),
-        ("input.few.exists(x, optional.of(x).value() == 5)", True),
+        ("input.few.exists(x, input.few[?x].orValue(0) == 5)", True),
         ("input.many.exists(x, -1 - x in input.many)", Unknown),
         ("input.many.exists(x, input.text.contains('b')) || false", Unknown),
         ("input.many.exists(x, size(input.text) == 0)", Unknown),
