@@ -21,13 +21,13 @@ mod events;
 #[expect(dead_code, reason = "only the parser is used")]
 #[path = "../../sayso-gateway/src/json.rs"]
 mod json;
-#[path = "../../sayso-gateway/src/limits.rs"]
-pub mod limits;
 #[path = "../../sayso-gateway/src/lines.rs"]
 mod lines;
 #[expect(dead_code, reason = "only the parser is used")]
 #[path = "../../sayso-gateway/src/message.rs"]
 mod message;
+
+pub use sayso::limits::gateway as limits;
 
 /// Checks one input.
 pub type Target = fn(&[u8]);
