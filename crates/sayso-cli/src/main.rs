@@ -27,7 +27,7 @@ const ERROR: u8 = 2;
 
 const EXAMPLES: &str = "Examples:
   sayso serve --policy sayso.yaml
-  sayso approvals";
+  sayso approvals list";
 
 /// Decides whether an agent may take this exact action now, asks a person when the rules say so,
 /// lets the action run at most once, and keeps a receipt.
