@@ -8,7 +8,9 @@ mod decide;
 mod limits;
 mod listing;
 mod revoke;
+mod timing;
 mod worker;
+mod workload;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -31,11 +33,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Benchmark {
     /// Decisions in process, from strings
-    Decide {
-        /// A policy file
-        policy: PathBuf,
-        /// Lines of {"request": an agent's AuthZEN evaluation, "expected": bool}
-        requests: PathBuf,
+    Decide(decide::Options),
+    /// Writes the workload of `decide` as sayso.json, tuples.txt, requests.jsonl and batches.jsonl
+    Workload {
+        /// Where to write it
+        folder: PathBuf,
+        #[command(flatten)]
+        recipe: workload::Recipe,
     },
     /// Action cycles: request, lease, consume, receipt
     Cycles {
@@ -86,7 +90,8 @@ fn main() -> anyhow::Result<()> {
     let Cli { benchmark, seconds } = Cli::parse();
     let round = Duration::from_secs(seconds);
     match benchmark {
-        Benchmark::Decide { policy, requests } => decide::run(&policy, &requests, round),
+        Benchmark::Decide(options) => decide::run(options, round),
+        Benchmark::Workload { folder, recipe } => workload::Workload::new(recipe).write(&folder),
         Benchmark::Cycles { callers, database_url } => {
             Runtime::new()?.block_on(cycles::run(&callers, database_url.as_deref(), round))
         }
