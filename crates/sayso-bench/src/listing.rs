@@ -1,74 +1,126 @@
-//! Checks and listings on the two shapes that hurt: very deep, and very wide.
+//! Checks, listings, searches and explanations on the graphs that hurt: very deep, and very wide.
 
-use std::time::Instant;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use sayso::policy::{Answer, Fact, Model, ObjectRef, Page, Request, Snapshot, Subject, SubjectRef};
+use anyhow::Result;
+use sayso::policy::{
+    Answer, Editor, Fact, Model, ObjectRef, Outcome, Page, Paged, Request, Snapshot, Subject, SubjectRef,
+    Tuple, TupleCondition,
+};
 use serde_json::json;
 
-const MODEL: &str = "
-model
-  schema 1.1
-type user
-type group
-  relations
-    define member: [user, group#member]
-type doc
-  relations
-    define viewer: [group#member]
-    define banned: [user]
-    define reader: viewer but not banned
-";
-const DEPTH: usize = 10_000;
-const WIDTH: usize = 1_000_000;
-const PAGE: Page<'static> = Page { after: "", limit: 1000 };
+use crate::timing::{PAGE, Sheet, count_pages};
 
-/// Its name, how many results it must have, and the asking of it.
-type Question<'a> = (&'a str, usize, &'a dyn Fn() -> Result<usize>);
+/// A name, what a group's `member` and a document's `reader` mean, and how many users that leaves out.
+const MEANINGS: [(&str, &str, &str, usize); 5] = [
+    ("unions", "[user, group#member]", "viewer", 0),
+    ("but not", "[user, group#member]", "viewer but not banned", 1),
+    ("and", "[user, group#member]", "viewer and cleared", 0),
+    ("but not in each group", "[user, group#member] but not banned", "viewer", 1),
+    ("conditions", "[user, user with on_duty, group#member]", "viewer", 0),
+];
 
-pub(crate) fn run() -> Result<()> {
-    let nested = (1..DEPTH).map(|at| format!("group:g{}#member@group:g{at}#member", at - 1));
-    let members = (0..DEPTH).map(|at| format!("group:g{at}#member@user:u{at}"));
-    shape("10,000 nested groups", nested.chain(members), DEPTH, DEPTH)?;
-    shape("a group of a million", (0..WIDTH).map(|at| format!("group:g0#member@user:u{at}")), WIDTH, 1)
+/// Users are in groups, and documents are shared with groups. Every user reaches every document.
+struct Layout {
+    name: &'static str,
+    users: usize,
+    groups: usize,
+    /// Each group is in the one before it, and documents are shared with the first alone.
+    nested: bool,
+    documents: usize,
 }
 
-/// The last of `users` is in `groups` groups, and the first is banned.
-fn shape(name: &str, tuples: impl Iterator<Item = String>, users: usize, groups: usize) -> Result<()> {
-    let mut editor = Snapshot::default().edit();
-    editor.put(Fact::Model(MODEL.parse::<Model>().map_err(sayso::Error::from)?))?;
-    for tuple in tuples.chain(["doc:d#viewer@group:g0#member".into(), "doc:d#banned@user:u0".into()]) {
-        editor.put(Fact::Tuple(tuple.parse()?))?;
-    }
-    let snapshot = editor.finish();
-    let (relations, doc): (_, ObjectRef) = (snapshot.relations(None), "doc:d".parse()?);
-    let last: SubjectRef = format!("user:u{}", users - 1).parse()?;
-    let search = Request::new(Subject::User(""), "reader", "doc", "d");
-    let subjects =
-        |relation, page| anyhow::Ok(relations.subjects(&doc, relation, "user", None, page)?.subjects.len());
-
-    let questions: [Question<'_>; 7] = [
-        ("check the last member", 1, &|| Ok((relations.check(&last, "reader", &doc)? == Answer::Yes).into())),
-        ("list that member's groups", groups, &|| {
-            Ok(relations.objects(&last, "member", "group", Page::ALL)?.items.len())
-        }),
-        ("list members, first 1,000", PAGE.limit, &|| subjects("viewer", PAGE)),
-        ("list members, all", users, &|| subjects("viewer", Page::ALL)),
-        ("list members under `but not`, first 1,000", PAGE.limit, &|| subjects("reader", PAGE)),
-        ("list members under `but not`, all", users - 1, &|| subjects("reader", Page::ALL)),
-        ("subject search under `but not`, all", users - 1, &|| {
-            Ok(snapshot.search_subjects(&search, Page::ALL)?.items.len())
-        }),
+/// Runs the cases whose names hold `only`.
+pub(crate) fn run(scale: usize, only: &str, round: Duration) -> Result<()> {
+    let (deep, wide) = (10_000 * scale, 100_000 * scale);
+    let layouts = [
+        Layout { name: "a chain of groups", users: deep, groups: deep, nested: true, documents: 1 },
+        Layout { name: "one large group", users: wide, groups: 1, nested: false, documents: 1 },
+        Layout { name: "many groups", users: wide, groups: wide / 100, nested: false, documents: 1 },
+        Layout { name: "many documents", users: 100, groups: 10, nested: true, documents: wide },
     ];
-    for (question, expected, ask) in questions {
-        let mut times = Vec::new();
-        for _ in 0..3 {
-            let started = Instant::now();
-            ensure!(ask()? == expected, "wrong answer to `{question}` on {name}");
-            times.push(started.elapsed().as_secs_f64() * 1e3);
+    for layout in layouts {
+        for (meaning, member, reader, left_out) in MEANINGS {
+            let name = format!("{}, {meaning}", layout.name);
+            if name.contains(only) {
+                let mut editor = Snapshot::default().edit();
+                editor.put(Fact::Model(model(member, reader)?))?;
+                layout.fill(&mut editor, member.contains("with"))?;
+                layout.ask(&editor.finish(), layout.users - left_out, Sheet::new(name, scale, round))?;
+            }
         }
-        times.sort_by(f64::total_cmp);
-        println!("{}", json!({"shape": name, "question": question, "results": expected, "ms": times.get(1)}));
     }
     Ok(())
+}
+
+fn model(member: &str, reader: &str) -> Result<Model, sayso::Error> {
+    let condition = if member.contains("with") { "condition on_duty(hour: int) { hour < 18 }" } else { "" };
+    let text = format!(
+        "model\n schema 1.1\ntype user\n\
+         type group\n relations\n  define banned: [user]\n  define member: {member}\n\
+         type doc\n relations\n  define viewer: [group#member]\n  define cleared: [group#member]\n  \
+         define banned: [user]\n  define reader: {reader}\n{condition}"
+    );
+    Ok(text.parse::<Model>()?)
+}
+
+impl Layout {
+    fn fill(&self, editor: &mut Editor, conditional: bool) -> Result<()> {
+        let mut put = |text: String, conditional: bool| {
+            let condition =
+                conditional.then(|| TupleCondition { name: "on_duty".into(), context: Default::default() });
+            editor.put(Fact::Tuple(text.parse::<Tuple>()?.with_condition(condition)))
+        };
+        for at in 0..self.users {
+            put(format!("group:g{}#member@user:u{at}", at % self.groups), conditional && at % 10 == 9)?;
+        }
+        for at in (1..self.groups).filter(|_| self.nested) {
+            put(format!("group:g{}#member@group:g{at}#member", at - 1), false)?;
+        }
+        for document in 0..self.documents {
+            for group in 0..if self.nested { 1 } else { self.groups } {
+                put(format!("doc:d{document}#viewer@group:g{group}#member"), false)?;
+                put(format!("doc:d{document}#cleared@group:g{group}#member"), false)?;
+            }
+        }
+        let rest = ["doc:d0#banned@user:u0", "group:g0#banned@user:u0", "group:other#member@user:stranger"];
+        Ok(rest.into_iter().try_for_each(|text| put(text.into(), false))?)
+    }
+
+    fn ask(&self, snapshot: &Snapshot, readers: usize, mut sheet: Sheet) -> Result<()> {
+        let context = [("hour".to_owned(), json!(9))].into_iter().collect();
+        let (relations, id) = (snapshot.relations(Some(&context)), format!("u{}", self.users - 1));
+        let (last, stranger): (SubjectRef, SubjectRef) =
+            (format!("user:{id}").parse()?, "user:stranger".parse()?);
+        let (doc, request): (ObjectRef, _) =
+            ("doc:d0".parse()?, Request::new(Subject::User(&id), "reader", "doc", "d0").context(&context));
+        let subjects = |page: Page<'_>| {
+            let holders = relations.subjects(&doc, "reader", "user", None, page)?;
+            Ok(Paged { items: holders.subjects, next: holders.next })
+        };
+        let objects =
+            |relation, kind| count_pages(|page| Ok(relations.objects(&last, relation, kind, page)?));
+        let explain = |who| Ok(relations.explain(who, "reader", &doc)?.decision);
+
+        sheet.time("allow", Answer::Yes, || Ok(relations.check(&last, "reader", &doc)?))?;
+        sheet.time("deny", Answer::No, || Ok(relations.check(&stranger, "reader", &doc)?))?;
+        sheet.time("explain_allow", Outcome::Allow, || explain(&last))?;
+        sheet.time("explain_deny", Outcome::Deny, || explain(&stranger))?;
+        sheet.time("users_first_page", readers.min(PAGE.limit), || Ok(subjects(PAGE)?.items.len()))?;
+        sheet.time("users_all_pages", readers, || count_pages(subjects))?;
+        sheet.time("users_at_once", readers, || Ok(subjects(Page::ALL)?.items.len()))?;
+        sheet.time("groups_all_pages", if self.nested { self.groups } else { 1 }, || {
+            objects("member", "group")
+        })?;
+        sheet.time("documents_all_pages", self.documents, || objects("reader", "doc"))?;
+        sheet.time("subject_search", readers, || {
+            count_pages(|page| Ok(snapshot.search_subjects(&request, page)?))
+        })?;
+        let resources = || count_pages(|page| Ok(snapshot.search_resources(&request, page)?));
+        sheet.time("resource_search", self.documents, resources)?;
+        sheet
+            .time("action_search", 3, || count_pages(|page| Ok(snapshot.search_actions(&request, page)?)))?;
+        sheet.print();
+        Ok(())
+    }
 }

@@ -7,6 +7,8 @@ mod cycles;
 mod decide;
 mod limits;
 mod listing;
+mod models;
+mod policies;
 mod revoke;
 mod timing;
 mod worker;
@@ -82,8 +84,18 @@ enum Benchmark {
         /// The schema `bench_<pid>` is made in it
         database_url: String,
     },
-    /// Checks and listings on 10,000 nested groups, and on a group of a million
-    Listing,
+    /// Checks, listings, searches and explanations on very deep and very wide graphs
+    Listing(timing::Cases),
+    /// The same on any models, filled with random tuples
+    Models {
+        /// Each is a model, or a policy file that has one
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        recipe: workload::Recipe,
+    },
+    /// Decisions under 1,000 policies, and under 3,000 permissions
+    Policies(timing::Cases),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -105,7 +117,9 @@ fn main() -> anyhow::Result<()> {
             Runtime::new()?.block_on(console::run(actions, database_url.as_deref()))
         }
         Benchmark::Revoke { database_url } => Runtime::new()?.block_on(revoke::run(&database_url, round)),
-        Benchmark::Listing => listing::run(),
+        Benchmark::Listing(cases) => listing::run(cases.scale.get(), &cases.only, round),
+        Benchmark::Models { files, recipe } => models::run(&files, recipe, round),
+        Benchmark::Policies(cases) => policies::run(cases.scale.get(), &cases.only, round),
     }
 }
 
