@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::caller::Scope;
+use crate::consequences::consequences;
 use crate::state::{State, blocking, rows};
 use crate::store::{Change, Commit, Committed, Lines, Revision, Write};
-use crate::{Caller, Error, Result, limits, oauth};
+use crate::{Caller, Error, Result, limits};
 
 /// A larger change is left out of the change log; other nodes load everything again instead.
 const LOGGED_CHANGES: usize = 100_000;
@@ -101,7 +102,7 @@ async fn prepare(
     let quick = changes.len() <= QUICK_CHANGES;
     let work = move || -> Result<_> {
         let mut next = state.after(&changes)?;
-        let (more, ended) = oauth::consequences(&caller, (&state, &next), &changes)?;
+        let (more, ended) = consequences(&caller, (&state, &next), &changes)?;
         if !more.is_empty() {
             next = State { head: next.head, ..next.after(&more)? };
             changes.extend(more);

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
+use crate::random::{random, random_bytes};
 use crate::state::State;
 use crate::store::{Change, FactRow, StoreError};
-use crate::token::{random, random_bytes};
 use crate::{Caller, Error, Millis, Result, limits};
 
 /// An Ed25519 seed.

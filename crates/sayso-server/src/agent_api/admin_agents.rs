@@ -1,15 +1,14 @@
 //! Agents, as admins manage them.
 
-use super::page::Page;
-use crate::openapi::Rfc3339;
 use jiff::Timestamp;
 use sayso::policy::{Agent, Budget, Capability, IdentityType, Status, json};
 use sayso::{AgentChanges, Caller, Listed, TokenKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Administrator, Answer, Body, Data, Message, Paging, Params, Refusal, time};
+use super::{Administrator, Answer, Body, Data, Message, Page, Paging, Params, Refusal, time};
 use crate::extract::Nothing;
+use crate::openapi::Rfc3339;
 use crate::reply::{ok, private};
 use crate::table::Table;
 

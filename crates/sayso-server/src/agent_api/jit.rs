@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::page::Page;
-use super::{Answer, Body, Member, Paging, Params, time};
+use super::{Answer, Body, Member, Page, Paging, Params, time};
 use crate::error::Failure;
 use crate::openapi::Rfc3339;
 use crate::reply::{ok, private};
@@ -107,7 +106,7 @@ async fn evaluate(
 /// The URLs are paths, since the SDK sends its token to whatever URL it is given.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "JitStanding", description = "Where a request stands. Its URLs are paths.")]
-struct Standing {
+struct Shown {
     request_id: String,
     task_id: String,
     status: JitStatus,
@@ -134,7 +133,7 @@ struct Standing {
     agent_message: Option<String>,
 }
 
-impl Standing {
+impl Shown {
     fn new(slug: &str, state: JitState) -> Self {
         let url = |leaf: &str| format!("/orgs/{slug}/api/v1/jit/request/{}/{leaf}", state.request_id);
         let is_pending = state.status == JitStatus::Pending;
@@ -162,12 +161,12 @@ async fn request(
     Member(caller): Member,
     Params(slug): Params<String>,
     Body(asked): Body<JitRequest>,
-) -> Answer<Standing, 201> {
-    ok(&Standing::new(&slug, caller.request_permission(asked).await?))
+) -> Answer<Shown, 201> {
+    ok(&Shown::new(&slug, caller.request_permission(asked).await?))
 }
 
-async fn status(Member(caller): Member, Params((slug, id)): Named) -> Answer<Standing> {
-    ok(&Standing::new(&slug, caller.permission_status(&id).await?))
+async fn status(Member(caller): Member, Params((slug, id)): Named) -> Answer<Shown> {
+    ok(&Shown::new(&slug, caller.permission_status(&id).await?))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -257,14 +256,14 @@ async fn approve(
     Member(caller): Member,
     Params((slug, id)): Named,
     Body(review): Body<Review>,
-) -> Answer<Standing> {
-    ok(&Standing::new(&slug, caller.approve_permission(&id, review).await?))
+) -> Answer<Shown> {
+    ok(&Shown::new(&slug, caller.approve_permission(&id, review).await?))
 }
 
 async fn deny(
     Member(caller): Member,
     Params((slug, id)): Named,
     Body(review): Body<Review>,
-) -> Answer<Standing> {
-    ok(&Standing::new(&slug, caller.deny_permission(&id, review).await?))
+) -> Answer<Shown> {
+    ok(&Shown::new(&slug, caller.deny_permission(&id, review).await?))
 }

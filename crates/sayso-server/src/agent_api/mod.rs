@@ -6,6 +6,7 @@
 mod abac;
 mod admin_agents;
 mod agents;
+mod attributes;
 mod extract;
 mod jit;
 mod page;
@@ -24,6 +25,7 @@ pub(crate) fn routes(table: &mut Table) {
     jit::routes(table);
     push::routes(table);
     abac::routes(table);
+    attributes::routes(table);
     admin_agents::routes(table);
     agents::routes(table);
     permissions::routes(table);

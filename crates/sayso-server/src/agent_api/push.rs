@@ -1,14 +1,13 @@
 //! Push approvals. The token is the record's id: a handle for polling, and never a credential.
 
-use super::page::Page;
-use crate::openapi::Rfc3339;
 use jiff::Timestamp;
 use sayso::policy::json;
 use sayso::{Kind, Level, PushPurpose, PushState, PushStatus};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Body, Member, Paging, Params, time};
+use super::{Answer, Body, Member, Page, Paging, Params, time};
+use crate::openapi::Rfc3339;
 use crate::reply::ok;
 use crate::table::Table;
 
@@ -37,7 +36,7 @@ pub(crate) struct Question {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "PushApproval")]
-struct Standing {
+struct Shown {
     approval_token: String,
     status: PushStatus,
     agent_id: String,
@@ -61,7 +60,7 @@ struct Approver {
     user_id: u64,
 }
 
-impl From<PushState> for Standing {
+impl From<PushState> for Shown {
     fn from(state: PushState) -> Self {
         Self {
             approval_token: state.id,
@@ -78,25 +77,25 @@ impl From<PushState> for Standing {
     }
 }
 
-async fn ask(Member(caller): Member, Body(question): Body<Question>) -> Answer<Standing, 201> {
+async fn ask(Member(caller): Member, Body(question): Body<Question>) -> Answer<Shown, 201> {
     let Question { task_id, reason, impact, on_behalf_of, meta } = question;
-    ok(&Standing::from(caller.ask_user(PushPurpose { task_id, reason, impact, on_behalf_of }, meta).await?))
+    ok(&Shown::from(caller.ask_user(PushPurpose { task_id, reason, impact, on_behalf_of }, meta).await?))
 }
 
-async fn status(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
-    ok(&Standing::from(caller.user_answer(&token).await?))
+async fn status(Member(caller): Member, Params((_, token)): Named) -> Answer<Shown> {
+    ok(&Shown::from(caller.user_answer(&token).await?))
 }
 
-async fn waiting(Member(caller): Member, paging: Paging) -> Answer<Page<Standing>> {
+async fn waiting(Member(caller): Member, paging: Paging) -> Answer<Page<Shown>> {
     let (waiting, total) = caller.waiting(Kind::Push, paging.offset(), paging.limit).await?;
     let states = waiting.into_iter().filter_map(|one| PushState::of(one.state));
-    ok(&paging.page(states.map(Standing::from).collect(), total))
+    ok(&paging.page(states.map(Shown::from).collect(), total))
 }
 
-async fn approve(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
-    ok(&Standing::from(caller.answer_agent(&token, true).await?))
+async fn approve(Member(caller): Member, Params((_, token)): Named) -> Answer<Shown> {
+    ok(&Shown::from(caller.answer_agent(&token, true).await?))
 }
 
-async fn deny(Member(caller): Member, Params((_, token)): Named) -> Answer<Standing> {
-    ok(&Standing::from(caller.answer_agent(&token, false).await?))
+async fn deny(Member(caller): Member, Params((_, token)): Named) -> Answer<Shown> {
+    ok(&Shown::from(caller.answer_agent(&token, false).await?))
 }

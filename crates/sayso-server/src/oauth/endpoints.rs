@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::form::{Form, invalid};
-use super::{Answer, Denial};
+use super::{Answer, OAuthError};
 use crate::agent_api::{Member, Refusal};
 use crate::error::Failure;
 use crate::extract::no_bearer;
@@ -78,7 +78,7 @@ async fn token(form: Form) -> Answer<Issued> {
         EXCHANGE => exchange(&form).await?,
         _ => {
             let served = format!("the grants are `{CLIENT_CREDENTIALS}`, `{EXCHANGE}` and `{JWT_BEARER}`");
-            return Err(Denial::bad("unsupported_grant_type", served));
+            return Err(OAuthError::bad("unsupported_grant_type", served));
         }
     };
     private(&Issued {
@@ -91,16 +91,16 @@ async fn token(form: Form) -> Answer<Issued> {
 }
 
 /// RFC 7523 has a JWT refused by another name when it is the grant than when it proves the client.
-async fn by_assertion(form: &Form) -> Result<AccessToken, Denial> {
+async fn by_assertion(form: &Form) -> Result<AccessToken, OAuthError> {
     match form.sayso.workload(form.required("assertion")?, form.get("client_id")).await {
         Err(error) if error.code() == Code::InvalidClient => {
-            Err(Denial::bad("invalid_grant", error.to_string()))
+            Err(OAuthError::bad("invalid_grant", error.to_string()))
         }
         client => Ok(client?.access_token(&form.wanted()).await?),
     }
 }
 
-async fn exchange(form: &Form) -> Result<AccessToken, Denial> {
+async fn exchange(form: &Form) -> Result<AccessToken, OAuthError> {
     let (subject_token, actor_token) = (form.required("subject_token")?, form.get("actor_token"));
     // Going on without the actor would give the subject's own authority, with nobody named as using it.
     if actor_token.is_none() && form.get("actor_token_type").is_some() {
@@ -113,11 +113,11 @@ async fn exchange(form: &Form) -> Result<AccessToken, Denial> {
     ] {
         match form.get(name) {
             Some(JWT) if token.is_some_and(|token| token.split('.').count() != 3) => {
-                return Err(Denial::bad("invalid_grant", format!("the token is not of its `{name}`")));
+                return Err(OAuthError::bad("invalid_grant", format!("the token is not of its `{name}`")));
             }
             None | Some(ACCESS_TOKEN | JWT) => {}
             Some(_) => {
-                return Err(Denial::bad(
+                return Err(OAuthError::bad(
                     "unsupported_token_type",
                     format!("`{name}` is `{ACCESS_TOKEN}` or `{JWT}`"),
                 ));
@@ -148,7 +148,7 @@ async fn introspect(form: Form) -> Answer<Introspected> {
 async fn revoke(form: Form) -> Answer<Done> {
     match form.caller().await?.revoke_presented(form.required("token")?).await {
         Err(error) if error.code() == Code::Forbidden => {
-            Err(Denial::bad("unauthorized_client", error.to_string()))
+            Err(OAuthError::bad("unauthorized_client", error.to_string()))
         }
         Err(error) => Err(error.into()),
         Ok(()) => private(&Done {}),
@@ -164,7 +164,7 @@ async fn userinfo(member: Result<Member, Refusal>) -> Answer<UserInfo> {
 }
 
 /// The metadata must name this endpoint, so a person may be sent here by their client.
-async fn authorize() -> Denial {
+async fn authorize() -> OAuthError {
     let description = "nobody signs in here; an agent gets a token with its client id and secret";
     Failure::new(StatusCode::BAD_REQUEST, "unsupported_response_type", description).into()
 }

@@ -11,7 +11,7 @@ use hyper::http::request::Parts;
 use sayso::oauth::{Client, Wanted};
 use sayso::{Caller, Sayso};
 
-use super::Denial;
+use super::OAuthError;
 use crate::error::Failure;
 use crate::extract::{Id, authorization, read_body};
 use crate::limits;
@@ -28,9 +28,9 @@ pub(super) struct Form {
 }
 
 impl FromRequest<App> for Form {
-    type Rejection = Denial;
+    type Rejection = OAuthError;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Denial> {
+    async fn from_request(request: Request, app: &App) -> Result<Self, OAuthError> {
         let (mut parts, body) = request.into_parts();
         let Id(slug) = Id::from_request_parts(&mut parts, app).await?;
         let sayso = app.sayso.within(&slug)?;
@@ -47,7 +47,7 @@ impl FromRequest<App> for Form {
         {
             if fields.insert(name.to_string(), value.trim().to_owned()).is_some() && name != "audience" {
                 return Err(match &*name {
-                    "resource" => Denial::bad("invalid_target", "a token is bound to one `resource`"),
+                    "resource" => OAuthError::bad("invalid_target", "a token is bound to one `resource`"),
                     _ => invalid("a parameter is repeated"),
                 });
             }
@@ -67,7 +67,7 @@ impl Form {
         self.fields.get(name).map(String::as_str)
     }
 
-    pub(super) fn required(&self, name: &str) -> Result<&str, Denial> {
+    pub(super) fn required(&self, name: &str) -> Result<&str, OAuthError> {
         self.get(name).ok_or_else(|| invalid(format!("`{name}` is missing")))
     }
 
@@ -77,7 +77,7 @@ impl Form {
     }
 
     /// By its secret, in the form or as HTTP Basic, or by a workload's JWT.
-    pub(super) async fn client(&self) -> Result<Client, Denial> {
+    pub(super) async fn client(&self) -> Result<Client, OAuthError> {
         let basic = authorization(&self.parts.headers, "basic");
         match (basic, self.get("client_secret"), self.get("client_assertion")) {
             (Some(encoded), None, None) => {
@@ -103,7 +103,7 @@ impl Form {
     }
 
     /// The bearer of a token of this organization's, or else the client.
-    pub(super) async fn caller(&self) -> Result<Caller, Denial> {
+    pub(super) async fn caller(&self) -> Result<Caller, OAuthError> {
         let Some(token) = authorization(&self.parts.headers, "bearer") else {
             return Ok(self.client().await?.caller().clone());
         };
@@ -131,10 +131,10 @@ fn decode_basic(encoded: &str) -> Option<(String, String)> {
     decode(id).zip(decode(secret))
 }
 
-pub(super) fn invalid(description: impl Into<String>) -> Denial {
-    Denial::bad("invalid_request", description)
+pub(super) fn invalid(description: impl Into<String>) -> OAuthError {
+    OAuthError::bad("invalid_request", description)
 }
 
-fn unknown(description: &str) -> Denial {
+fn unknown(description: &str) -> OAuthError {
     Failure::new(StatusCode::UNAUTHORIZED, "invalid_client", description).into()
 }

@@ -27,9 +27,9 @@ pub(crate) fn routes(table: &mut Table) {
 }
 
 /// A refusal as `{error, error_description}`.
-struct Denial(Failure);
+struct OAuthError(Failure);
 
-type Answer<T> = Result<Sent<T>, Denial>;
+type Answer<T> = Result<Sent<T>, OAuthError>;
 
 /// An error, as in RFC 6749.
 #[derive(Serialize, JsonSchema)]
@@ -42,13 +42,13 @@ struct Wire<'a> {
     max_depth: Option<usize>,
 }
 
-impl Denial {
+impl OAuthError {
     fn bad(error: &'static str, description: impl Into<String>) -> Self {
         Self(Failure::new(StatusCode::BAD_REQUEST, error, description))
     }
 }
 
-impl IntoResponse for Denial {
+impl IntoResponse for OAuthError {
     fn into_response(self) -> Response {
         let Self(failure) = self;
         // RFC 6749, 5.2, allows only these characters.
@@ -67,13 +67,13 @@ impl IntoResponse for Denial {
     }
 }
 
-impl Describe for Denial {
+impl Describe for OAuthError {
     fn describe(operation: &mut Operation<'_>) {
         operation.refusal::<Wire<'_>>(JSON);
     }
 }
 
-impl<E: Into<Failure>> From<E> for Denial {
+impl<E: Into<Failure>> From<E> for OAuthError {
     fn from(error: E) -> Self {
         Self(error.into())
     }

@@ -3,6 +3,7 @@
 //! Each operation is a [`step::Transition`], and all of the cycle's rules are in those.
 
 mod access;
+mod asker;
 mod brief;
 mod budget;
 mod call;

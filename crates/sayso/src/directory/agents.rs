@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{Edit, Listed, not_found, own_status, set_text, taken};
 use crate::caller::Scope;
+use crate::random::random;
 use crate::state::State;
-use crate::{Caller, Code, Error, Result, limits, token};
+use crate::{Caller, Code, Error, Result, limits};
 
 /// With it, a user who is no admin registers agents, and gives them only what they hold themselves.
 const WRITE_AGENTS: &str = "admin.agents.write";
@@ -125,7 +126,7 @@ impl Caller {
 
     /// Registers an agent under this id, or else under a random one. For admins.
     pub async fn create_agent(&self, id: Option<&str>, changes: AgentChanges) -> Result<Listed<Agent>> {
-        let id = id.map_or_else(|| token::random::<8>("agt"), |id| Ok(id.into()))?;
+        let id = id.map_or_else(|| random::<8>("agt"), |id| Ok(id.into()))?;
         let new = Agent::new(&id);
         self.administer(move |state| match state.snapshot.agent(&new.id) {
             Some(_) => Err(taken(Subject::Agent(&new.id))),

@@ -1,7 +1,7 @@
 //! Accepting a handoff, once.
 
 use super::sign::OWN_KEY;
-use super::standing::{Use, UseKind};
+use super::usage::{Use, UseKind};
 use super::{Claims, Envelope, Issuers, KeyRing, Verifier};
 use crate::caller::Scope;
 use crate::{Caller, Result};

@@ -10,7 +10,7 @@ mod envelope;
 mod keys;
 mod ring;
 mod sign;
-mod standing;
+mod usage;
 
 pub use self::claims::{Claims, VERSION};
 pub use self::envelope::{Algorithm, Envelope, Signed, Signer, Verifier};

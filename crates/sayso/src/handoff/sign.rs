@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::standing::{Use, UseKind};
+use super::usage::{Use, UseKind};
 use super::{Claims, Envelope, Signer, SigningKey, VERSION, VerifyingKey};
 use crate::caller::{Scope, forbidden};
 use crate::key::{KeyUse, Seed, StoredKey};

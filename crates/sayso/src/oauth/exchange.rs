@@ -4,7 +4,8 @@ use sayso_policy::{Effect, Subject};
 use serde_json::json;
 
 use super::claims::DelegatedToken;
-use super::issue::{AccessToken, Draft, Wanted, capabilities};
+use super::draft::{Draft, Wanted, capabilities};
+use super::issue::AccessToken;
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
 use crate::delegation::{Chain, ON_BEHALF};

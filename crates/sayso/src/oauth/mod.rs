@@ -7,6 +7,7 @@
 
 mod bearer;
 mod claims;
+mod draft;
 mod exchange;
 mod issue;
 mod jws;
@@ -23,11 +24,12 @@ use std::sync::OnceLock;
 pub(crate) use self::bearer::Access;
 pub use self::claims::{Act, Audience, Claims, DelegatedToken, Provenance};
 pub(crate) use self::claims::{Needs, member};
+pub use self::draft::Wanted;
 pub use self::exchange::Exchange;
-pub use self::issue::{AccessToken, Client, Wanted};
+pub use self::issue::{AccessToken, Client};
 #[cfg(feature = "remote")]
 pub use self::outside::OutsideIssuer;
-pub(crate) use self::revocation::{Credentials, Revocation, consequences};
+pub(crate) use self::revocation::{Credentials, Revocation};
 pub use self::userinfo::UserInfo;
 use crate::node::Node;
 use crate::{Caller, Sayso};

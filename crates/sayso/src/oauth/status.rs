@@ -3,7 +3,7 @@
 use sayso_policy::{ObjectRef, Slug, Subject};
 
 use super::claims::{Claims, member};
-use super::issue::capabilities;
+use super::draft::capabilities;
 use super::revocation::RevokeAccess;
 use crate::caller::{Scope, forbidden};
 use crate::scope::is_class;

@@ -56,7 +56,7 @@ impl Caller {
         let mut capabilities: Vec<String> =
             agent.capability_spellings().into_iter().map(Into::into).collect();
         if let Some(scopes) = self.scopes() {
-            let within = intersection(&super::issue::capabilities(&state, subject), scopes);
+            let within = intersection(&super::draft::capabilities(&state, subject), scopes);
             let spellings = agent
                 .capabilities
                 .iter()

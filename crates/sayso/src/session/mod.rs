@@ -17,10 +17,11 @@ use sha2::{Digest, Sha256};
 pub use self::login::Login;
 use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
+use crate::random::random_bytes;
 use crate::state::State;
 use crate::state::rows::{Stored, encode};
 use crate::store::{Change, FactRow, StoreError};
-use crate::token::{TokenDigest, random_bytes};
+use crate::token::TokenDigest;
 use crate::{Caller, Code, Error, Millis, Result, Sayso, clock, limits};
 
 pub(crate) type Sessions = imbl::HashMap<TokenDigest, Arc<Session>>;

@@ -31,7 +31,7 @@ pub struct AccessOffer {
 
 /// The claims of a binding token. Its times are in Unix seconds.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Denial {
+pub(super) struct Binding {
     iss: String,
     aud: String,
     iat: i64,
@@ -50,7 +50,7 @@ impl Caller {
         now: Millis,
     ) -> Result<AccessOffer> {
         let members: Vec<String> = posed.approved_context().into_iter().map(Into::into).collect();
-        let denial = Denial {
+        let binding = Binding {
             iss: self.issuer(),
             aud: self.issuer(),
             iat: now.div_euclid(1000),
@@ -60,25 +60,25 @@ impl Caller {
             binding_hash: hash(sent, &members)?,
             binding_context_members: members,
         };
-        let binding_token = self.sign_jws(TYPE, &denial).await?;
-        Ok(AccessOffer { evaluated_at: now, expires_at: denial.exp * 1000, binding_token })
+        let binding_token = self.sign_jws(TYPE, &binding).await?;
+        Ok(AccessOffer { evaluated_at: now, expires_at: binding.exp * 1000, binding_token })
     }
 }
 
-impl Denial {
+impl Binding {
     /// The deny that `token` was issued for, if that was of this very request and has not expired.
     pub(super) fn verify(state: &State, token: &str, sent: &Request<'_>, now: Millis) -> Result<Self> {
         let verified =
             (token.len() <= limits::TOKEN_BYTES).then(|| state.verify_jws::<Self>(TYPE, token)).flatten();
-        let (_, denial) =
+        let (_, binding) =
             verified.ok_or_else(|| unbound("`denial.binding_token` is not one of this organization's"))?;
-        if hash(sent, &denial.binding_context_members)? != denial.binding_hash {
+        if hash(sent, &binding.binding_context_members)? != binding.binding_hash {
             return Err(unbound("the subject, action, resource or context is not the one that was denied"));
         }
-        if denial.exp.saturating_mul(1000) <= now {
+        if binding.exp.saturating_mul(1000) <= now {
             return Err(Error::new(Code::ExpiredDenial, "the deny has expired; evaluate again"));
         }
-        Ok(denial)
+        Ok(binding)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::AccessTask;
-use super::binding::{self, APPROVAL, Denial, unbound};
+use super::binding::{self, APPROVAL, Binding, unbound};
 use crate::action::step::{Step, Transition, Which};
 use crate::caller::{Scope, forbidden};
 use crate::clock::after;
@@ -104,8 +104,8 @@ impl Caller {
                 _ => not_requestable(),
             });
         };
-        let denial = Denial::verify(&state, token, sent, now)?;
-        if submission.evaluation_id.as_ref().is_some_and(|id| *id != denial.evaluation_id) {
+        let binding = Binding::verify(&state, token, sent, now)?;
+        if submission.evaluation_id.as_ref().is_some_and(|id| *id != binding.evaluation_id) {
             return Err(unbound("`denial.evaluation_id` is not that of the `binding_token`"));
         }
         if submission.requested_until.is_some_and(|until| until <= now) {
@@ -127,11 +127,11 @@ impl Caller {
         request.expires_at = submission.requested_until;
         let access = AccessPurpose {
             submitted_by: self.subject().to_string(),
-            evaluation_id: denial.evaluation_id,
+            evaluation_id: binding.evaluation_id,
             subject: binding::subject(sent, sent.subject_properties),
             action_properties: sent.action_properties.cloned(),
             server: posed.server().map(Into::into),
-            bound_context: denial.binding_context_members,
+            bound_context: binding.binding_context_members,
             emergency: submission.emergency,
             client: submission.client.clone(),
             fingerprint: fingerprint.into(),

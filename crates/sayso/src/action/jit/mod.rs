@@ -6,12 +6,12 @@
 //! charges in its own commit.
 
 mod details;
+mod ledger;
 mod request;
 mod review;
 mod risk;
 mod rules;
 mod source;
-mod standing;
 mod task;
 mod token;
 
@@ -24,7 +24,7 @@ pub use self::task::{Task, TaskRequest, TaskStatus};
 use super::step::{Step, unknown_action};
 use super::{JitPurpose, Kind, Level, PdpDecision, Purpose};
 use crate::oauth::Needs;
-use crate::{Code, Error, Millis, Result};
+use crate::{Millis, Result};
 
 /// What changes of a JIT request or a task, beside what changes of any record. This is a storage format.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -77,14 +77,6 @@ impl<'a> Audited<'a> {
 
 fn is_request(kind: Kind) -> bool {
     kind == Kind::Jit
-}
-
-/// Words a refusal for a caller who asked about a `what`, and not about an action.
-pub(super) fn no_such(what: &'static str) -> impl Fn(Error) -> Error {
-    move |error| match error.code() {
-        Code::UnknownAction => Error::new(Code::NotFound, format!("no {what} of this caller's has that id")),
-        _ => error,
-    }
 }
 
 impl Step<'_> {

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::details::Details;
+use super::is_request;
+use super::ledger::{not_active, requests_key};
 use super::risk::{Factors, USUAL_REQUESTS};
-use super::standing::{not_active, requests_key};
-use super::{is_request, no_such};
+use crate::action::asker::no_such;
 use crate::action::step::{Step, Transition, Which};
 use crate::caller::Scope;
 use crate::evaluate::POLICY_DENIED;
@@ -176,8 +177,8 @@ impl Transition for Submit {
     async fn run(&self, step: &mut Step<'_>) -> Result<JitState> {
         step.caller.admit(&step.state, Scope::Evaluate)?;
         let mut jit = step.jit()?.clone();
-        let standing = step.standing(&jit.task_id, &jit.task).await?;
-        standing.check()?;
+        let ledger = step.task_ledger(&jit.task_id, &jit.task).await?;
+        ledger.check()?;
         let (snapshot, resource) = (&step.state.snapshot, &step.action.request.resource);
         let finding = step.consult(&jit);
         jit.risk = Factors {
@@ -185,8 +186,8 @@ impl Transition for Submit {
             actions: &jit.actions,
             names_one_resource: !resource.id.is_empty() && !resource.id.contains('*'),
             ttl: jit.ttl,
-            earlier_denials: standing.denials,
-            earlier_requests: standing.requests,
+            earlier_denials: ledger.denials,
+            earlier_requests: ledger.requests,
             sensitive_types: &snapshot.settings().jit.sensitive_types,
             pdp_consulted: snapshot.has_rules_for_agents(),
             pdp_decision: finding.pdp_decision(),
@@ -197,7 +198,7 @@ impl Transition for Submit {
             json!({"type": resource.kind, "identifier": resource.id, "actions": jit.actions, "ttl": jit.ttl});
 
         // Past the usual number there is nothing more to count, and requests that race past it are scored again.
-        if standing.requests < USUAL_REQUESTS {
+        if ledger.requests < USUAL_REQUESTS {
             step.count(requests_key(&jit.task_id), Some(USUAL_REQUESTS));
         }
         // The score is part of what a reviewer is shown, and so of what is bound.
@@ -210,7 +211,7 @@ impl Transition for Submit {
             JitStatus::Approved => step.record("jit.permission_approved", json!({"automatic": true})),
             JitStatus::Denied => {
                 step.record("jit.permission_denied", json!({"deny_reason": state.deny_reason}));
-                step.count_denial(standing)?;
+                step.count_denial(ledger)?;
             }
             JitStatus::Pending | JitStatus::Expired => {}
         }

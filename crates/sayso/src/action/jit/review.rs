@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::request::{check_length, ttl};
-use super::{JitState, is_request, no_such};
+use super::{JitState, is_request};
+use crate::action::asker::no_such;
 use crate::action::step::{Step, Transition, Which};
 use crate::action::verdict::Reject;
 use crate::caller::Scope;
@@ -45,9 +46,9 @@ impl Step<'_> {
     /// What a rejection means for a JIT request, by whichever door it came.
     pub(in crate::action) async fn note_rejection(&mut self, reason: &str) -> Result<()> {
         let Ok(jit) = self.jit() else { return Ok(()) };
-        let standing = self.standing(&jit.task_id, &jit.task).await?;
+        let ledger = self.task_ledger(&jit.task_id, &jit.task).await?;
         self.jit_progress().agent_message = Some(reason.into());
-        self.count_denial(standing)
+        self.count_denial(ledger)
     }
 }
 

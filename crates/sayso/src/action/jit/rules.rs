@@ -118,7 +118,7 @@ impl Step<'_> {
     }
 
     pub(in crate::action) async fn jit_ruling(&self, jit: &JitPurpose) -> Result<Ruling> {
-        let active = self.check_task_time().and(self.standing(&jit.task_id, &jit.task).await?.check());
+        let active = self.check_task_time().and(self.task_ledger(&jit.task_id, &jit.task).await?.check());
         let mut token = self.action.actor.delegated_token.iter();
         Ok(
             match active

@@ -5,9 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::no_such;
-use super::standing::{Standing, ended_key};
-use crate::action::push::check_text;
+use super::ledger::{TaskLedger, ended_key};
+use crate::action::asker::{check_text, no_such};
 use crate::action::step::{Step, Transition, Which, unknown_action};
 use crate::caller::{Scope, forbidden};
 use crate::clock::after;
@@ -85,7 +84,7 @@ impl Caller {
             let parent = self.own_task(&id).await?;
             let above = parent.task()?.clone();
             parent.check_task_time()?;
-            parent.standing(&id, &above).await?.check()?;
+            parent.task_ledger(&id, &above).await?.check()?;
             if above.ancestors.len() >= limits::TASK_DEPTH {
                 return Err(Error::invalid(format!("a task has at most {} above it", limits::TASK_DEPTH)));
             }
@@ -173,16 +172,16 @@ impl Step<'_> {
     }
 
     pub(super) async fn describe_task(&self) -> Result<Task> {
-        self.task_with(self.standing(&self.action.action_id, self.task()?).await?)
+        self.task_with(self.task_ledger(&self.action.action_id, self.task()?).await?)
     }
 
-    fn task_with(&self, standing: Standing) -> Result<Task> {
+    fn task_with(&self, ledger: TaskLedger) -> Result<Task> {
         let expires_at = self.action.request.expires_at.unwrap_or(self.now);
         let (status, ended_at) = match self.progress.jit.as_ref().and_then(|jit| jit.ended) {
             Some((status, at)) => (status, Some(at)),
             None if expires_at <= self.now => (TaskStatus::Expired, Some(expires_at)),
-            None if standing.is_suspended() => (TaskStatus::Suspended, None),
-            None if standing.is_ended => (TaskStatus::Cancelled, None),
+            None if ledger.is_suspended() => (TaskStatus::Suspended, None),
+            None if ledger.is_ended => (TaskStatus::Cancelled, None),
             None => (TaskStatus::Active, None),
         };
         Ok(Task {
@@ -192,7 +191,7 @@ impl Step<'_> {
             status,
             expires_at,
             ended_at,
-            denials: standing.denials.unsigned_abs(),
+            denials: ledger.denials.unsigned_abs(),
         })
     }
 }
@@ -211,7 +210,7 @@ impl Transition for Open {
             json!({"task_id": step.action.action_id, "parent_task_id": step.task()?.ancestors.last()});
         step.record("jit.task_created", context);
         (step.progress.decision, step.changed) = (Some(step.decision(&Ruling::allow())), true);
-        step.task_with(Standing { is_ended: false, denials: 0, requests: 0 })
+        step.task_with(TaskLedger { is_ended: false, denials: 0, requests: 0 })
     }
 }
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::standing::not_active;
-use super::{Issued, is_request, no_such};
+use super::ledger::not_active;
+use super::{Issued, is_request};
+use crate::action::asker::no_such;
 use crate::action::step::{Step, Transition, Which};
 use crate::caller::{Scope, forbidden};
 use crate::oauth::{AccessToken, Claims};

@@ -1,183 +1,18 @@
-//! Stored tokens: keys and client secrets. Only their digests are stored, and a lookup is by digest, so it leaks nothing by timing.
+//! Making, listing and revoking stored tokens.
 
-use std::fmt;
-use std::sync::Arc;
-
-use sayso_policy::{Denial, ObjectRef, Slug, Subject, User};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use sayso_policy::{Denial, ObjectRef, Subject, User};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::{NewToken, StoredToken, TokenInfo, TokenKind, TokenRequest, invalid};
 use crate::caller::Scope;
 use crate::change::{Plan, Planner};
+use crate::random::random;
 use crate::state::State;
 use crate::store::{Change, FactRow, Store};
 use crate::{Caller, Code, Error, Millis, Result, Sayso, limits};
 
-/// How a stored token is presented.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TokenKind {
-    /// As a bearer token.
-    #[default]
-    Bearer,
-    /// By an agent, to the OAuth routes alone.
-    ClientSecret,
-    /// In `X-API-Key`, to check and administer in a user's name.
-    OrganizationKey,
-}
-
-impl TokenKind {
-    fn is_bearer(&self) -> bool {
-        *self == Self::Bearer
-    }
-}
-
-/// What to make a token for.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct TokenRequest {
-    /// `agent:ID` or `user:ID`.
-    pub subject: ObjectRef,
-    /// By default it lasts until it is revoked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<Millis>,
-    /// Narrows it. With none, it is good for all that its subject may do.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub scopes: Vec<Slug>,
-    /// How it is to be presented.
-    #[serde(default, skip_serializing_if = "TokenKind::is_bearer")]
-    pub kind: TokenKind,
-}
-
-impl TokenRequest {
-    /// A lasting token with all of its subject's rights.
-    pub fn new(subject: Subject<'_>) -> Result<Self> {
-        Ok(Self {
-            subject: ObjectRef::new(subject.kind(), subject.id())?,
-            expires_at: None,
-            scopes: Vec::new(),
-            kind: TokenKind::Bearer,
-        })
-    }
-}
-
-/// A token, without its secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TokenInfo {
-    /// Names it in lists and revocations. It opens nothing.
-    pub id: String,
-    /// Whom it authenticates.
-    pub subject: ObjectRef,
-    /// How it is presented.
-    #[serde(default, skip_serializing_if = "TokenKind::is_bearer")]
-    pub kind: TokenKind,
-    /// What it is narrowed to.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub scopes: Vec<Slug>,
-    /// When it was made.
-    pub created_at: Millis,
-    /// When it stops working.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<Millis>,
-    /// When it was revoked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revoked_at: Option<Millis>,
-    /// When it was first the subject of a token exchange. From then on it neither approves nor administers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exchanged_at: Option<Millis>,
-}
-
-/// A new token. Its secret cannot be had again.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct NewToken {
-    /// The bearer token.
-    #[serde(rename = "token")]
-    pub secret: String,
-    /// The rest.
-    #[serde(flatten)]
-    pub info: TokenInfo,
-}
-
-impl fmt::Debug for NewToken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.info.fmt(f)
-    }
-}
-
-pub(crate) type TokenDigest = [u8; 32];
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct StoredToken {
-    #[serde(with = "hex")]
-    pub(crate) digest: TokenDigest,
-    #[serde(flatten)]
-    pub(crate) info: TokenInfo,
-}
-
-impl TokenInfo {
-    pub(crate) fn holder(&self) -> Subject<'_> {
-        crate::oauth::member(&self.subject)
-    }
-
-    pub(crate) fn is_live(&self, now: impl FnOnce() -> Millis) -> bool {
-        self.revoked_at.is_none() && self.expires_at.is_none_or(|expiry| expiry > now())
-    }
-}
-
-pub(crate) fn invalid() -> Error {
-    Error::new(
-        Code::InvalidToken,
-        "the token is unknown, revoked or expired, or its subject is no longer registered",
-    )
-}
-
 impl Sayso {
-    /// The caller that a bearer token stands for, in the token's own organization. It is a key, or an
-    /// access token that is bound to no resource.
-    pub async fn authenticate(&self, secret: &str) -> Result<Caller> {
-        self.recognize(secret).await?.opening(None)
-    }
-
-    /// As [`Sayso::authenticate`], for one of the server's own resources. An access token that is
-    /// bound to that URL passes too.
-    pub async fn authenticate_for(&self, secret: &str, resource: &str) -> Result<Caller> {
-        self.recognize(secret).await?.opening(Some(resource))
-    }
-
-    /// The caller that a key stands for when it is presented as an organization key. Any key may be.
-    pub async fn authenticate_key(&self, secret: &str) -> Result<Caller> {
-        let caller = self.recognize(secret).await?.into_organization_key();
-        let is_key =
-            |caller: &Caller| caller.key().is_some_and(|key| key.info.kind != TokenKind::ClientSecret);
-        caller.filter(is_key).ok_or_else(|| Error::new(Code::InvalidToken, "that token is not a key"))
-    }
-
-    /// Whose live token it is, of whatever kind and for whatever audience.
-    pub(crate) async fn recognize(&self, secret: &str) -> Result<Caller> {
-        let digest = Sha256::digest(secret).into();
-        let find = || self.find_token(&digest).or_else(|| self.find_access(secret, &digest));
-        if let Some(found) = find() {
-            return found;
-        }
-        // Another process may have made it a moment ago. A node that follows the store would know of a
-        // key, but another node signs with a new signing key as soon as it has that itself.
-        if self.node.follower.is_none() || secret.contains('.') {
-            self.node.look_again().await?;
-        }
-        self.node.check_all_fresh()?;
-        find().unwrap_or_else(|| Err(invalid()))
-    }
-
-    fn find_token(&self, digest: &TokenDigest) -> Option<Result<Caller>> {
-        let org = Arc::clone(self.node.token_homes.load().get(digest)?);
-        let token = Arc::clone(org.current.load().tokens.get(digest)?);
-        let live = token.info.is_live(|| self.node.clock.now());
-        Some(live.then(|| Caller::of_token(Arc::clone(&self.node), org, token)).ok_or_else(invalid))
-    }
-
     /// Gives `admin` its first token, with this secret or a random one.
     ///
     /// `None` if the organization has ever had a token, so a restart brings back no revoked one.
@@ -210,18 +45,6 @@ impl Sayso {
 }
 
 impl Caller {
-    fn opening(self, resource: Option<&str>) -> Result<Self> {
-        let refusal = match (self.key().map(|key| key.info.kind), self.access()) {
-            (Some(TokenKind::ClientSecret), _) => {
-                "a client secret is no bearer token; get one at `oauth/token`"
-            }
-            (Some(TokenKind::OrganizationKey), _) => "an organization key goes in `X-API-Key`",
-            (_, Some(access)) if !access.opens(resource) => "the token is for another audience",
-            _ => return Ok(self),
-        };
-        Err(Error::new(Code::InvalidToken, refusal))
-    }
-
     /// Makes a token for a known agent or user. For admins.
     pub async fn create_token(&self, request: TokenRequest) -> Result<NewToken> {
         let (_, made) = self.change(Mint::new(request, None, self.now())?).await?;
@@ -300,17 +123,6 @@ impl Mint {
         };
         Ok(Self { token: NewToken { secret, info }, only_first: false })
     }
-}
-
-pub(crate) fn random<const BYTES: usize>(prefix: &str) -> Result<String> {
-    Ok(format!("{prefix}_{}", hex::encode(random_bytes::<BYTES>()?)))
-}
-
-pub(crate) fn random_bytes<const BYTES: usize>() -> Result<[u8; BYTES]> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::unavailable("the system gave no randomness", error.to_string()))?;
-    Ok(bytes)
 }
 
 impl Planner for Mint {

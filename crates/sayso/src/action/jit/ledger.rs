@@ -11,7 +11,7 @@ use crate::{Code, Error, Result, TaskPurpose, limits};
 const SUSPENDING: i64 = 3;
 
 #[derive(Clone, Copy)]
-pub(super) struct Standing {
+pub(super) struct TaskLedger {
     /// It, or a task above it, has been ended.
     pub(super) is_ended: bool,
     /// Of all the tasks that share its root.
@@ -20,7 +20,7 @@ pub(super) struct Standing {
     pub(super) requests: i64,
 }
 
-impl Standing {
+impl TaskLedger {
     pub(super) fn is_suspended(self) -> bool {
         self.denials >= SUSPENDING
     }
@@ -55,13 +55,13 @@ fn denials_key(root: &str) -> String {
 }
 
 impl Step<'_> {
-    pub(super) async fn standing(&self, id: &str, task: &TaskPurpose) -> Result<Standing> {
+    pub(super) async fn task_ledger(&self, id: &str, task: &TaskPurpose) -> Result<TaskLedger> {
         let line = task.ancestors.iter().map(String::as_str).chain([id]);
         let keys = [denials_key(root(id, task)), requests_key(id)].into_iter().chain(line.map(ended_key));
         let usage = self.usage(keys.collect()).await?;
         let mut totals = usage.iter().map(|usage| usage.used + usage.own);
         let (denials, requests) = (totals.next().unwrap_or(SUSPENDING), totals.next().unwrap_or_default());
-        Ok(Standing { denials, requests, is_ended: totals.any(|ended| ended > 0) })
+        Ok(TaskLedger { denials, requests, is_ended: totals.any(|ended| ended > 0) })
     }
 
     /// For a task or one of its requests, each of which expires with the task.
@@ -78,7 +78,7 @@ impl Step<'_> {
     }
 
     /// Counts this request's denial. The cap makes racing denials take turns, so just one is the third.
-    pub(super) fn count_denial(&mut self, Standing { denials, .. }: Standing) -> Result<()> {
+    pub(super) fn count_denial(&mut self, TaskLedger { denials, .. }: TaskLedger) -> Result<()> {
         let jit = self.jit()?;
         let root = root(&jit.task_id, &jit.task).to_owned();
         self.count(denials_key(&root), Some(denials + 1));
