@@ -130,37 +130,7 @@ impl Describe for Failure {
 
 impl From<sayso::Error> for Failure {
     fn from(error: sayso::Error) -> Self {
-        let status = match error.code() {
-            Code::InvalidRequest => StatusCode::BAD_REQUEST,
-            Code::InvalidGrant | Code::InvalidScope | Code::InvalidTarget => StatusCode::BAD_REQUEST,
-            Code::InvalidToken | Code::InvalidClient => StatusCode::UNAUTHORIZED,
-            Code::Forbidden | Code::AgentDisabled | Code::SelfApproval | Code::Denied => {
-                StatusCode::FORBIDDEN
-            }
-            Code::CapabilityDenied
-            | Code::DelegationInactive
-            | Code::DelegationMismatch
-            | Code::DelegationNotAllowed
-            | Code::OutsideDelegation
-            | Code::Escalation
-            | Code::DepthExceeded
-            | Code::AudienceMismatch
-            | Code::SpendExceeded => StatusCode::FORBIDDEN,
-            Code::LimitExceeded | Code::BudgetExceeded => StatusCode::TOO_MANY_REQUESTS,
-            Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
-                StatusCode::NOT_FOUND
-            }
-            Code::UnsupportedAlgorithm | Code::UnsupportedVersion => StatusCode::BAD_REQUEST,
-            Code::BadSignature | Code::HandoffExpired | Code::HandoffNotYetValid => StatusCode::FORBIDDEN,
-            Code::InvalidAuthorizationDetails | Code::TaskNotActive | Code::RequestNotPending => {
-                StatusCode::BAD_REQUEST
-            }
-            Code::RequestNotApproved | Code::TokenAlreadyIssued | Code::DeniedByPolicy => {
-                StatusCode::FORBIDDEN
-            }
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::CONFLICT,
-        };
+        let status = status_of(error.code());
         if let Some(cause) = std::error::Error::source(&error) {
             tracing::error!(%cause, "{error}");
         }
@@ -177,6 +147,46 @@ impl From<sayso::Error> for Failure {
             retry_after,
             missing_scope: error.missing_scope().cloned().map(Box::new),
         }
+    }
+}
+
+fn status_of(code: Code) -> StatusCode {
+    match code {
+        Code::InvalidRequest
+        | Code::InvalidGrant
+        | Code::InvalidScope
+        | Code::InvalidTarget
+        | Code::UnsupportedAlgorithm
+        | Code::UnsupportedVersion
+        | Code::InvalidAuthorizationDetails
+        | Code::TaskNotActive
+        | Code::RequestNotPending => StatusCode::BAD_REQUEST,
+        Code::InvalidToken | Code::InvalidClient => StatusCode::UNAUTHORIZED,
+        Code::Forbidden
+        | Code::AgentDisabled
+        | Code::SelfApproval
+        | Code::Denied
+        | Code::CapabilityDenied
+        | Code::DelegationInactive
+        | Code::DelegationMismatch
+        | Code::DelegationNotAllowed
+        | Code::OutsideDelegation
+        | Code::Escalation
+        | Code::DepthExceeded
+        | Code::AudienceMismatch
+        | Code::SpendExceeded
+        | Code::BadSignature
+        | Code::HandoffExpired
+        | Code::HandoffNotYetValid
+        | Code::RequestNotApproved
+        | Code::TokenAlreadyIssued
+        | Code::DeniedByPolicy => StatusCode::FORBIDDEN,
+        Code::NotFound | Code::UnknownAction | Code::UnknownLease | Code::UnknownDelegation => {
+            StatusCode::NOT_FOUND
+        }
+        Code::LimitExceeded | Code::BudgetExceeded => StatusCode::TOO_MANY_REQUESTS,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::CONFLICT,
     }
 }
 

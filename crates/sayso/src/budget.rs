@@ -10,9 +10,7 @@ use uuid::Uuid;
 use crate::caller::Scope;
 use crate::state::State;
 use crate::store::{Charge, Commit, Committed, Lines, Write};
-use crate::{Caller, Code, Error, Millis, Result};
-
-const HOUR: Millis = 3_600_000;
+use crate::{Caller, Code, Error, HOUR, Result};
 
 /// An agent's budget, and how much of it is used.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

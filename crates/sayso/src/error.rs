@@ -210,6 +210,10 @@ impl Error {
         Self::new(Code::InvalidRequest, message)
     }
 
+    pub(crate) fn not_found(kind: &str) -> Self {
+        Self::new(Code::NotFound, format!("no {kind} has that id"))
+    }
+
     /// The cause is for the operator's log, and stays out of the message.
     pub(crate) fn unavailable(
         what: &'static str,

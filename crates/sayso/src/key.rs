@@ -121,9 +121,8 @@ impl Caller {
 
     /// The keys that sign or still verify. For admins.
     pub fn signing_keys(&self) -> Result<Vec<KeyInfo>> {
-        let state = self.org.state();
-        self.admit(&state, Scope::Admin)?;
-        let keys = [state.keys_for(KeyUse::Tokens)?, state.keys_for(KeyUse::Handoffs)?];
+        let keys =
+            self.survey(|state| Ok([state.keys_for(KeyUse::Tokens)?, state.keys_for(KeyUse::Handoffs)?]))?;
         Ok(keys.into_iter().flatten().map(|key| key.info).collect())
     }
 

@@ -91,7 +91,9 @@ pub use crate::action::{
     TaskPurpose, TaskRequest, TaskStatus, Terms, Vote, Waiting,
 };
 pub use crate::apply::{Applied, Tally};
-pub use crate::ask::{Asked, AttributeCheck, AttributeQuestion, DecidedBy, HeldPermission, PermissionChecks};
+pub use crate::ask::{
+    Asked, AttributeCheck, AttributeQuestion, DecidedBy, HeldPermission, MatchedPolicy, PermissionChecks,
+};
 pub use crate::audit::{
     AuditEntry, AuditExport, AuditFilter, AuditFinds, AuditFormat, AuditPage, Break, BreakKind, Checkpoint,
     EventSink, Verification, verify_store,

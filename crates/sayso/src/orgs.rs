@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::caller::forbidden;
 use crate::store::{Commit, Lines, Revision};
-use crate::{Caller, Code, Error, NewToken, Result, Sayso};
+use crate::{Caller, Code, Error, NewToken, Result};
 
 /// An organization, as a list shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,7 +33,7 @@ impl Caller {
         // An attempt that stopped short of the token can be made again.
         self.node.store.create_organization(slug).await?;
         self.node.become_current().await?;
-        let created = Sayso { node: self.node.clone(), org: self.org.clone() }.within(slug)?;
+        let created = self.home().within(slug)?;
         let token = created.first_token(None).await?.ok_or_else(taken)?;
         let mut audit = Lines::default();
         audit.push(self.now(), "organization.created", self.subject(), ("organization", slug), json!({}));

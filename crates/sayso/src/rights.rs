@@ -9,18 +9,14 @@ use crate::{Caller, Code, Credential, Error, Result};
 impl Caller {
     /// The calling agent's own record. `None` for a user.
     pub fn agent_record(&self) -> Result<Option<Agent>> {
+        self.refuse_organization_key()?;
         let state = self.org.state();
         self.admit(&state, Scope::Evaluate)?;
         Ok(self.own_agent(&state).cloned())
     }
 
-    /// Whether it may see what policies say: as an admin, or with the permission `policies.view`.
-    pub fn views_policies(&self) -> bool {
-        self.views_policies_in(&self.org.current.load())
-    }
-
     /// Fails for an organization key, which is not for what an agent or a user does as themselves.
-    pub fn refuse_organization_key(&self) -> Result<()> {
+    pub(crate) fn refuse_organization_key(&self) -> Result<()> {
         match self.credential() {
             Credential::OrganizationKey => {
                 Err(Error::new(Code::InvalidToken, "this takes a bearer token, not an organization key"))
@@ -29,6 +25,14 @@ impl Caller {
         }
     }
 
+    /// Reads the present state, for admins.
+    pub(crate) fn survey<T>(&self, read: impl FnOnce(&State) -> Result<T>) -> Result<T> {
+        let state = self.org.state();
+        self.admit(&state, Scope::Admin)?;
+        read(&state)
+    }
+
+    /// Whether it may see what policies say: as an admin, or with the permission `policies.view`.
     pub(crate) fn views_policies_in(&self, state: &State) -> bool {
         const VIEW: &str = "policies.view";
         self.has_scope(VIEW) && self.holds(state, VIEW)

@@ -65,7 +65,7 @@ impl Caller {
 
     /// Whether its credential leaves room for this scope, capability or `<type>.<action>`. Whether
     /// its subject holds that is another question.
-    pub fn has_scope(&self, name: &str) -> bool {
+    pub(crate) fn has_scope(&self, name: &str) -> bool {
         let name = &*canonical(name);
         if matches!(self.subject(), Subject::User(_)) && is_power(name) && self.is_lent() {
             return false;

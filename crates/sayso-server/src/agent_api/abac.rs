@@ -65,10 +65,9 @@ async fn check(
 ) -> Answer<Checked<'static>> {
     let mut checks = caller.check_attributes(std::slice::from_ref(&question), environment.as_ref()).await?;
     let mut check = checks.pop().ok_or_else(|| Refusal::invalid("nothing was checked"))??;
-    let whole = caller.views_policies();
-    let matched = check.matched.drain(..).map(|policy| match whole {
-        true => json!(policies::Record::from(policy)),
-        false => json!({"id": policy.entry.number, "name": policy.record.name}),
+    let matched = check.matched.drain(..).map(|policy| match policy.whole {
+        Some(whole) => json!(policies::Record::from(whole)),
+        None => json!({"id": policy.number, "name": policy.name}),
     });
     ok(&Checked {
         matched_policies: matched.collect(),

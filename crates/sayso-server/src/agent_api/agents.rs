@@ -46,7 +46,6 @@ struct Workspace<'a> {
 }
 
 async fn me(Member(caller): Member) -> Answer<Me<'static>> {
-    caller.refuse_organization_key()?;
     let (agent, subject, slug) = (caller.agent_record()?, caller.subject(), &*caller.organization().slug);
     let mut capabilities: Vec<_> = match (&agent, caller.permissions()) {
         (Some(agent), _) => agent.capabilities.iter().map(ToString::to_string).collect(),

@@ -70,6 +70,6 @@ async fn metadata(State(app): State<App>, slug: Result<Id, Failure>) -> Answer<M
         token_endpoint_auth_methods_supported: proofs.into(),
         introspection_endpoint_auth_methods_supported: proofs.into(),
         revocation_endpoint_auth_methods_supported: proofs.into(),
-        issuer: issuer.to_string(),
+        issuer,
     })
 }

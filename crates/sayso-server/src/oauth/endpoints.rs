@@ -1,9 +1,9 @@
 //! The token, introspection, revocation and userinfo endpoints.
 
 use hyper::StatusCode;
+use sayso::Code;
 use sayso::oauth::{AccessToken, Exchange, UserInfo};
 use sayso::policy::json;
-use sayso::{Code, Credential};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +12,6 @@ use super::form::{Form, invalid};
 use super::{Answer, OAuthError};
 use crate::agent_api::{Member, Refusal};
 use crate::error::Failure;
-use crate::extract::no_bearer;
 use crate::openapi::Operation;
 use crate::reply::{Done, private};
 use crate::table::Table;
@@ -157,9 +156,6 @@ async fn revoke(form: Form) -> Answer<Done> {
 
 async fn userinfo(member: Result<Member, Refusal>) -> Answer<UserInfo> {
     let Member(caller) = member.map_err(Refusal::into_failure)?;
-    if caller.credential() == Credential::OrganizationKey {
-        return Err(no_bearer().into());
-    }
     private(&caller.userinfo().await?)
 }
 

@@ -47,7 +47,7 @@ struct Metadata {
 async fn metadata(State(app): State<App>, Id(name): Id) -> Reply<Metadata> {
     ok(&Metadata {
         resource: mcp_resource(&app, &name),
-        authorization_servers: [app.sayso.issuer().to_string()],
+        authorization_servers: [app.sayso.issuer()],
         bearer_methods_supported: ["header"],
     })
 }

@@ -31,9 +31,19 @@ pub struct AttributeCheck {
     pub asked: Asked,
     /// The resource's id, as text.
     pub resource_id: Option<String>,
-    /// The policies that decided, by priority. Only their numbers and names are the caller's to see,
-    /// unless [`Caller::views_policies`].
-    pub matched: Vec<Listed<Policy>>,
+    /// The policies that decided, by priority.
+    pub matched: Vec<MatchedPolicy>,
+}
+
+/// A policy that decided an [`AttributeQuestion`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct MatchedPolicy {
+    /// Its number.
+    pub number: u64,
+    /// Its name.
+    pub name: String,
+    /// What it says. For admins and holders of the permission `policies.view`.
+    pub whole: Option<Listed<Policy>>,
 }
 
 impl Caller {
@@ -74,7 +84,13 @@ impl Asking<'_> {
         coverage.grant = coverage.grant.and(matched.first().copied().map(sayso_policy::Grant::Policy));
         let asked = self.read(coverage, self.is_in_scope(&request));
         self.note(&request, &asked, ["abac.check_allowed", "abac.check_denied"], false);
-        let matched = matched.into_iter().map(|policy| state.listed_policy(policy)).collect();
-        Ok(AttributeCheck { asked, resource_id, matched })
+        let views = !matched.is_empty() && self.caller.views_policies_in(&state);
+        let matched =
+            matched.into_iter().map(|policy| state.listed_policy(policy)).map(|listed| MatchedPolicy {
+                number: listed.entry.number,
+                name: listed.record.name.clone(),
+                whole: views.then_some(listed),
+            });
+        Ok(AttributeCheck { asked, resource_id, matched: matched.collect() })
     }
 }

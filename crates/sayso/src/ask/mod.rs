@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::attributes::{AttributeCheck, AttributeQuestion};
+pub use self::attributes::{AttributeCheck, AttributeQuestion, MatchedPolicy};
 pub use self::permissions::{HeldPermission, PermissionChecks};
 use crate::caller::{Peer, Scope, forbidden};
 use crate::evaluate::{NOT_GRANTED, UNDONE, describe};

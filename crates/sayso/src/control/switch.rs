@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::change::{Plan, Planner};
 use crate::state::State;
 use crate::store::{Change, FactRow};
-use crate::{Caller, Code, Error, Result, limits};
+use crate::{Caller, Error, Result, limits};
 
 pub(super) struct Switch {
     switch: KillSwitch,
@@ -48,7 +48,7 @@ impl Switch {
         let is_an_id = (1..=limits::ID_BYTES).contains(&agent.len()) && !agent.contains(char::is_control);
         match is_known || is_an_id && !caller.has_token() {
             true => Ok(()),
-            false => Err(Error::new(Code::NotFound, "no agent has that id")),
+            false => Err(Error::not_found("agent")),
         }
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Edit, Listed, not_found, own_status, set_text, taken};
+use super::{Edit, Listed, own_status, set_text, taken};
 use crate::caller::Scope;
 use crate::random::random;
 use crate::state::State;
@@ -116,7 +116,9 @@ impl Caller {
 
     /// One agent. For admins.
     pub fn listed_agent(&self, id: &str) -> Result<Listed<Agent>> {
-        self.survey(|state| Ok(listed(state, state.snapshot.agent(id).ok_or_else(|| not_found("agent"))?)))
+        self.survey(|state| {
+            Ok(listed(state, state.snapshot.agent(id).ok_or_else(|| Error::not_found("agent"))?))
+        })
     }
 
     /// The switch that stops an agent, whatever its status. For admins.
@@ -145,7 +147,7 @@ impl Caller {
                 Some(Status::Active) => "agent.activated",
                 None => "agent.updated",
             };
-            changes.edit(event, declared(state, &agent).ok_or_else(|| not_found("agent"))?)
+            changes.edit(event, declared(state, &agent).ok_or_else(|| Error::not_found("agent"))?)
         })
         .await?;
         self.listed_agent(id)
@@ -155,7 +157,7 @@ impl Caller {
     pub async fn delete_agent(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
         self.administer(move |state| {
-            let agent = declared(state, &id).ok_or_else(|| not_found("agent"))?;
+            let agent = declared(state, &id).ok_or_else(|| Error::not_found("agent"))?;
             let edit = Edit::new("agent.deleted", Subject::AGENT, &id).remove(Fact::Agent(agent));
             edit.with_status(Subject::Agent(&id), Some(Status::Active))
         })
@@ -191,7 +193,7 @@ impl Caller {
             changes.edit(event, known.unwrap_or_else(|| Agent::new(&client_id)))
         })
         .await?;
-        self.org.state().snapshot.agent(&id).cloned().ok_or_else(|| not_found("agent"))
+        self.org.state().snapshot.agent(&id).cloned().ok_or_else(|| Error::not_found("agent"))
     }
 
     fn check_registrar(

@@ -76,13 +76,6 @@ impl Caller {
         self.require_admin()?;
         self.edit(move |caller, state| caller.admit(state, Scope::Admin).and_then(|()| plan(state))).await
     }
-
-    /// Reads the present state, for admins.
-    fn survey<T>(&self, read: impl FnOnce(&State) -> Result<T>) -> Result<T> {
-        let state = self.org.state();
-        self.admit(&state, Scope::Admin)?;
-        read(&state)
-    }
 }
 
 impl<F: Fn(&Caller, &State) -> Result<Edit> + Send + Sync + 'static> Planner for Editing<F> {
@@ -125,10 +118,6 @@ impl State {
         let file = self.snapshot.origin().map_or("the policy file", |origin| &origin.file);
         Error::new(Code::OwnedByFile, format!("{what} is declared in {file}; change it there"))
     }
-}
-
-fn not_found(kind: &str) -> Error {
-    Error::new(Code::NotFound, format!("no {kind} has that id"))
 }
 
 fn taken(what: impl std::fmt::Display) -> Error {

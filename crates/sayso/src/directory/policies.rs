@@ -4,7 +4,7 @@ use sayso_policy::{Fact, Policy};
 use serde_json::json;
 
 use super::entries::key;
-use super::{Edit, Entry, Listed, not_found, taken};
+use super::{Edit, Entry, Listed, taken};
 use crate::state::State;
 use crate::{Caller, Error, Result, limits};
 
@@ -28,7 +28,7 @@ impl State {
         let is_it = |policy: &&Policy| {
             self.entries.get(&key(POLICY, &policy.name)).is_some_and(|entry| entry.number == number)
         };
-        Ok(self.listed_policy(self.snapshot.policies().find(is_it).ok_or_else(|| not_found(POLICY))?))
+        Ok(self.listed_policy(self.snapshot.policies().find(is_it).ok_or_else(|| Error::not_found(POLICY))?))
     }
 
     fn put_policy(&self, event: &'static str, new: Listed<Policy>) -> Result<Edit> {
@@ -71,7 +71,7 @@ impl Caller {
             (policy.name.clone(), Listed { record: policy, entry: Entry { slug, ..Entry::default() } });
         self.administer(move |state| state.put_policy("policy.created", new.clone())).await?;
         self.survey(|state| {
-            Ok(state.listed_policy(state.snapshot.policy(&name).ok_or_else(|| not_found(POLICY))?))
+            Ok(state.listed_policy(state.snapshot.policy(&name).ok_or_else(|| Error::not_found(POLICY))?))
         })
     }
 

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Edit, not_found, own_status, set_text, taken};
+use super::{Edit, own_status, set_text, taken};
 use crate::error::first_few;
 use crate::{Caller, Code, Error, Result, limits};
 
@@ -77,7 +77,7 @@ fn declared(snapshot: &Snapshot, id: &str) -> Option<User> {
 }
 
 pub(super) fn find<'a>(snapshot: &'a Snapshot, name: &'a str) -> Result<&'a str> {
-    snapshot.find_user(name).ok_or_else(|| not_found("user"))
+    snapshot.find_user(name).ok_or_else(|| Error::not_found("user"))
 }
 
 impl Caller {

@@ -61,18 +61,12 @@ impl Caller {
     /// The caller holds the grant, or gave it to the handoff's subject. The claims stay inside it.
     pub async fn sign_handoff(&self, request: HandoffRequest) -> Result<Envelope> {
         let claims = self.claims(request)?;
-        self.sign(&claims, &self.own_signer().await?).await
+        self.sign(&claims, &signer(&self.signing_key(KeyUse::Handoffs).await?)?).await
     }
 
     /// As [`Caller::sign_handoff`], with a key of the host's.
     pub async fn sign_handoff_with(&self, request: HandoffRequest, signer: &dyn Signer) -> Result<Envelope> {
         self.sign(&self.claims(request)?, signer).await
-    }
-
-    /// The public half of the organization's own key, for other services to trust.
-    pub async fn handoff_key(&self) -> Result<VerifyingKey> {
-        self.require_standing()?;
-        Ok(self.own_signer().await?.verifying_key())
     }
 
     async fn sign(&self, claims: &Claims, signer: &dyn Signer) -> Result<Envelope> {
@@ -117,10 +111,6 @@ impl Caller {
         claims.check()?;
         request.parent.iter().try_for_each(|parent| claims.check_narrows(parent))?;
         Ok(claims)
-    }
-
-    async fn own_signer(&self) -> Result<SigningKey> {
-        signer(&self.signing_key(KeyUse::Handoffs).await?)
     }
 
     /// The public halves of the organization's own keys: the one that signs, then those that it replaced.

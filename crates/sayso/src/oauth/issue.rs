@@ -169,10 +169,7 @@ impl Caller {
     ) -> Result<AccessToken> {
         let state = self.org.state();
         self.admit(&state, Scope::Admin)?;
-        let agent = state
-            .snapshot
-            .agent(agent_id)
-            .ok_or_else(|| Error::new(Code::NotFound, "no agent has that id"))?;
+        let agent = state.snapshot.agent(agent_id).ok_or_else(|| Error::not_found("agent"))?;
         if !(Duration::from_secs(1)..=limits::LONGEST_ACCESS_TOKEN).contains(&lifetime) {
             let most = limits::LONGEST_ACCESS_TOKEN.as_secs();
             return Err(Error::invalid(format!("an access token lasts 1 to {most} seconds")));

@@ -62,7 +62,7 @@ impl Caller {
         self.node.issuer(&self.organization().slug)
     }
 
-    fn home(&self) -> Sayso {
+    pub(crate) fn home(&self) -> Sayso {
         Sayso { node: self.node.clone(), org: self.org.clone() }
     }
 }

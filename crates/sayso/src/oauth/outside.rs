@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, KeyAlgorithm, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
-use reqwest::redirect;
 use sayso_policy::{Issuer, json};
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +12,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::jws::signature_only;
+use crate::remote::http;
 use crate::{BoxError, Code, Error, Millis, Result, limits};
 
 /// Keys are fetched again at this age, so one that the issuer withdraws is not trusted for long.
@@ -57,12 +57,12 @@ impl OutsideIssuer {
     }
 
     /// Fetches its keys from this URL.
-    pub fn with_jwks_uri(issuer: &str, jwks_uri: &str) -> Result<Self> {
+    pub(super) fn with_jwks_uri(issuer: &str, jwks_uri: &str) -> Result<Self> {
         Ok(Self::new(issuer, Source::KeySet(Issuer::fetchable(jwks_uri)?)))
     }
 
     /// Has just these JWKs, and fetches nothing.
-    pub fn with_keys(issuer: &str, keys: &[Value]) -> Self {
+    pub(super) fn with_keys(issuer: &str, keys: &[Value]) -> Self {
         let known = Known { keys: signing_keys(keys), ..Known::default() };
         Self { known: ArcSwapOption::from_pointee(known), ..Self::new(issuer, Source::Given) }
     }
@@ -71,7 +71,7 @@ impl OutsideIssuer {
         Self { issuer: issuer.into(), source, known: ArcSwapOption::empty(), tried_at: Mutex::default() }
     }
 
-    /// Its discovery document, which is empty unless it is [`OutsideIssuer::discovered`].
+    /// Its discovery document.
     pub async fn metadata(&self, now: Millis) -> Result<json::Object> {
         Ok(self.known(now, |_| true).await?.metadata.clone())
     }
@@ -179,18 +179,7 @@ fn may_have_signed(key: &Jwk, header: &Header) -> bool {
 }
 
 async fn get(url: &Url) -> Result<json::Object, BoxError> {
-    let http = reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(limits::ISSUER_PATIENCE);
-    let http = if Issuer::is_local(url) { http.no_proxy() } else { http };
-    let mut response = http.build()?.get(url.clone()).send().await?;
-    if !response.status().is_success() {
-        return Err(format!("`{url}` answered {}", response.status()).into());
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > limits::ISSUER_REPLY_BYTES {
-            return Err(format!("`{url}` sent over {} bytes", limits::ISSUER_REPLY_BYTES).into());
-        }
-        body.extend_from_slice(&chunk);
-    }
+    let request = http::client(url)?.get(url.clone()).timeout(limits::ISSUER_PATIENCE);
+    let body = http::send(request, &format!("`{url}`"), limits::ISSUER_REPLY_BYTES).await?;
     Ok(serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body))?)
 }

@@ -42,6 +42,7 @@ pub struct UserInfo {
 impl Caller {
     /// Who the caller is.
     pub async fn userinfo(&self) -> Result<UserInfo> {
+        self.refuse_organization_key()?;
         let budget_policy = self.budget().await?;
         let (state, subject) = (self.org.state(), self.subject());
         let tenant = state.snapshot.organization().slug.to_string();

@@ -4,6 +4,8 @@
 
 mod answer;
 #[cfg(feature = "remote")]
+pub(crate) mod http;
+#[cfg(feature = "remote")]
 mod policy;
 mod requests;
 

@@ -1,16 +1,15 @@
 //! Asking an AuthZEN server over HTTP.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Client, Url, redirect};
-use sayso_policy::SubjectRef;
+use reqwest::{Client, Url};
+use sayso_policy::{Issuer, SubjectRef};
 use serde_json::Value;
 
-use super::{Answer, evaluation};
+use super::{Answer, evaluation, http};
 use crate::{BoxError, Error, Policy, Question, Requirement, Result, Ruling, limits};
 
 /// A [`Policy`] that asks an AuthZEN server, with one POST for each decision.
@@ -61,7 +60,7 @@ impl AuthZen {
     /// `url` is the evaluation endpoint in full. It must be `https`, unless it is on this machine.
     pub fn new(url: &str) -> Result<Self> {
         let this = Self::dangerously_unencrypted(url)?;
-        if this.url.scheme() == "http" && !is_loopback(&this.url) {
+        if this.url.scheme() == "http" && !Issuer::is_local(&this.url) {
             return Err(Error::invalid("an AuthZEN server on another machine needs an `https` URL"));
         }
         Ok(this)
@@ -72,9 +71,8 @@ impl AuthZen {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.ok_or_else(|| Error::invalid("the AuthZEN endpoint is not an `http` or `https` URL"))?;
-        let http = Client::builder().redirect(redirect::Policy::none());
-        let http = if is_loopback(&url) { http.no_proxy() } else { http };
-        let http = http.build().map_err(|cause| Error::unavailable("no HTTP client could be made", cause))?;
+        let http =
+            http::client(&url).map_err(|cause| Error::unavailable("no HTTP client could be made", cause))?;
         let approvers = Requirement::new("Request access", []);
         Ok(Self { http, url, authorization: None, timeout: limits::REMOTE_PATIENCE, approvers })
     }
@@ -108,22 +106,7 @@ impl AuthZen {
             value.set_sensitive(true);
             request = request.header(AUTHORIZATION, value);
         }
-        // The URL may hold a secret, and these errors are logged.
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
-        if !response.status().is_success() {
-            return Err(format!("the AuthZEN server answered {}", response.status()).into());
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            if body.len() + chunk.len() > limits::REMOTE_REPLY_BYTES {
-                return Err(format!(
-                    "the AuthZEN server's reply is over {} bytes",
-                    limits::REMOTE_REPLY_BYTES
-                )
-                .into());
-            }
-            body.extend_from_slice(&chunk);
-        }
+        let body = http::send(request, "the AuthZEN server", limits::REMOTE_REPLY_BYTES).await?;
         Ok(Answer::parse(&body)?)
     }
 }
@@ -145,9 +128,4 @@ impl fmt::Debug for AuthZen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "AuthZen({})", self.url.origin().ascii_serialization())
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }

@@ -53,9 +53,8 @@ impl Caller {
 
     /// The organization's tokens, dead ones too, oldest first. For admins.
     pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        let state = self.org.state();
-        self.admit(&state, Scope::Admin)?;
-        let mut tokens: Vec<_> = state.tokens.values().map(|token| token.info.clone()).collect();
+        let mut tokens: Vec<_> =
+            self.survey(|state| Ok(state.tokens.values().map(|token| token.info.clone()).collect()))?;
         tokens.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
         Ok(tokens)
     }
@@ -188,10 +187,7 @@ impl Planner for Replace {
     type Output = Option<NewToken>;
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Self::Output>> {
-        state
-            .snapshot
-            .agent(&self.agent)
-            .ok_or_else(|| Error::new(Code::NotFound, "no agent has that id"))?;
+        state.snapshot.agent(&self.agent).ok_or_else(|| Error::not_found("agent"))?;
         let (target, context) = (("agent", self.agent.clone()), json!({"kind": self.kind}));
         let mut plan = match &self.new {
             Some(mint) => mint.plan(caller, state).await?,

@@ -96,8 +96,8 @@ impl Step<'_> {
         self.refresh().await?;
         let state = self.jit_state()?;
         let why = state.message.unwrap_or_default();
-        let task_ended =
-            self.progress.decision.as_ref().and_then(|last| last.reason()) == Some("task_not_active");
+        let task_ended = self.progress.decision.as_ref().and_then(|last| last.reason())
+            == Some(&*Code::TaskNotActive.to_string());
         let by_policy = state.deny_reason == Some(Code::DeniedByPolicy.to_string());
         match state.status {
             JitStatus::Approved => Ok(()),

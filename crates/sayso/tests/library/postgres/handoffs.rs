@@ -12,8 +12,8 @@ async fn two_nodes_share_one_key_and_accept_a_handoff_once_between_them() {
     let fixture = Fixture::new().await;
     let node = async || fixture.builder().await.clock(|| START).build().await.unwrap();
     let (one, two) = (node().await.agent("receiver"), node().await.agent("receiver"));
-    let (first, second) = tokio::join!(one.handoff_key(), two.handoff_key());
-    assert_eq!(first.unwrap().to_jwk(), second.unwrap().to_jwk());
+    let (first, second) = tokio::join!(one.handoff_keys(), two.handoff_keys());
+    assert_eq!(first.unwrap()[0].to_jwk(), second.unwrap()[0].to_jwk());
 
     let key = SigningKey::hs256("shared", &[3; 32]).unwrap();
     let ring = ring(&key);

@@ -113,7 +113,7 @@ async fn grants_refusals_and_kills_are_events_too() {
 async fn agency_verifies_with_the_published_key() {
     let (world, request) = granted().await;
     let envelope = world.bot().sign_handoff(request).await.unwrap();
-    let jwk = world.user("sam").handoff_key().await.unwrap().to_jwk();
+    let jwk = world.user("sam").handoff_keys().await.unwrap()[0].to_jwk();
     let task = json!({"task": "verify", "algorithm": "EdDSA", "jwk": jwk, "envelope": envelope, "audience": AUDIENCE, "now": START});
     assert_eq!(agency(task), json!(envelope.claims));
 }
