@@ -1,16 +1,15 @@
 //! What ends with an agent or a user.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use sayso_policy::{Denial, Fact, ObjectRef, Snapshot, Status, Subject};
+use sayso_policy::{Denial, Fact, Issuer, ObjectRef, Snapshot, Status, Subject, Workload};
 use serde_json::json;
 
 use crate::oauth::{Revocation, member};
 use crate::state::State;
 use crate::state::rows::Stored;
 use crate::store::{Change, FactRow, Lines};
-use crate::token::StoredToken;
 use crate::{Caller, Grant, Result};
 
 /// How far an agent or a user is from being let act.
@@ -65,24 +64,15 @@ pub(crate) fn consequences(
     for named in &stopped {
         more.push(Revocation::of_all(member(named), now)?);
     }
-    if gone.is_empty() {
-        return Ok((more, audit));
-    }
-    for token in after.tokens.values().filter(|token| gone.contains(&token.info.subject)) {
+    for token in gone.iter().flat_map(|named| after.tokens.of(member(named))) {
         if token.info.is_live(|| now) {
-            let mut token = StoredToken::clone(token);
-            token.info.revoked_at = Some(now);
+            let token = token.revoked(now);
             more.push(Change::Put(FactRow::of_token(&token)?));
             audit.push(now, "token.revoked", caller.subject(), ("token", &token.info.id), &token.info);
         }
     }
-    let is_gone =
-        |party: Subject<'_>| ObjectRef::new(party.kind(), party.id()).is_ok_and(|one| gone.contains(&one));
-    let has_a_party_gone = |grant: &Grant| {
-        let user = grant.user_id.as_deref().map(Subject::User);
-        [grant.issuer(), Subject::Agent(&grant.subject_agent_id)].into_iter().chain(user).any(is_gone)
-    };
-    for grant in after.grants_below(has_a_party_gone).into_iter().filter(|grant| grant.is_live(now)) {
+    let grants = after.grants.and_below(gone.iter().flat_map(|named| after.grants.of(member(named))));
+    for grant in grants.into_iter().filter(|grant| grant.is_live(now)) {
         more.push(Change::Put(FactRow::of_grant(&Grant { revoked_at: Some(now), ..grant.clone() })?));
         let context = json!({"delegationIds": [grant.delegation_id], "reason": "a party to it was removed"});
         audit.push(
@@ -100,11 +90,27 @@ pub(crate) fn consequences(
 fn distrusted(before: &Snapshot, after: &Snapshot) -> BTreeSet<ObjectRef> {
     let is_same =
         |name: &str| before.issuer(name).zip(after.issuer(name)).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
-    let lost = before.issuers().filter(|earlier| !is_same(&earlier.issuer)).flat_map(|earlier| {
-        let now = after.issuer(&earlier.issuer);
-        earlier.workloads.iter().filter(move |one| now.is_none_or(|now| !now.still_trusts(earlier, one)))
-    });
+    let changed = before.issuers().filter(|earlier| !is_same(&earlier.issuer));
+    let lost =
+        changed.flat_map(|earlier| lost_workloads(earlier, after.issuer(&earlier.issuer).map(Arc::as_ref)));
     lost.filter_map(|workload| ObjectRef::new(Subject::AGENT, &workload.agent).ok()).collect()
+}
+
+fn lost_workloads<'a>(earlier: &'a Issuer, later: Option<&Issuer>) -> Vec<&'a Workload> {
+    let mut listed = HashMap::<_, Vec<_>>::new();
+    for one in later.iter().flat_map(|later| &later.workloads) {
+        listed.entry((&one.subject, &one.agent)).or_default().push(one);
+    }
+    let is_listed =
+        |one: &&Workload| listed.get(&(&one.subject, &one.agent)).is_some_and(|all| all.contains(one));
+    // All that are still listed are trusted alike, since only the keys and the audience can differ.
+    let trusts = earlier
+        .workloads
+        .iter()
+        .find(is_listed)
+        .zip(later)
+        .is_some_and(|(one, later)| later.still_trusts(earlier, one));
+    earlier.workloads.iter().filter(|one| !trusts || !is_listed(one)).collect()
 }
 
 /// The agents and users whose standing the changes may lower.

@@ -56,6 +56,7 @@ mod key;
 pub mod limits;
 pub mod mcp;
 mod metrics;
+mod multimap;
 mod node;
 pub mod oauth;
 mod orgs;
@@ -104,12 +105,10 @@ pub use crate::caller::{Caller, Credential};
 pub use crate::channel::Channel;
 pub use crate::check::{Check, Properties};
 pub use crate::clock::{Clock, Millis, SystemClock};
-pub use crate::control::{
-    AgentState, Cleanup, ControlItem, ControlSource, Inventory, ItemStatus, Killed, SourceError,
-};
+pub use crate::control::{Cleanup, ControlItem, ControlSource, Inventory, ItemStatus, Killed, SourceError};
 pub use crate::delegation::{Bounds, Grant, GrantRequest, GrantState, Revoked};
 pub use crate::directory::{
-    AgentChanges, AttributeDefinition, Entry, Listed, Registration, UserChanges, UserState,
+    AgentChanges, AgentState, AttributeDefinition, Entry, Listed, Registration, UserChanges, UserState,
 };
 pub use crate::error::{Code, Error, MissingScope, Result};
 pub use crate::evaluate::{

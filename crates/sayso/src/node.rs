@@ -171,7 +171,7 @@ impl Node {
                 gate: RwLock::default(),
                 uncounted: Uncounted::default(),
             });
-            self.index_tokens(&org, &state);
+            self.index_tokens(&org, &Vec::from_iter(state.tokens.keys().copied()));
             self.orgs.rcu(|orgs| {
                 orgs.iter()
                     .map(|(n, org)| (*n, Arc::clone(org)))
@@ -190,20 +190,17 @@ impl Node {
     }
 
     pub(crate) fn publish(&self, org: &Arc<Org>, state: State, _: &Exclusive<'_>) {
-        if !state.tokens.ptr_eq(&org.current.load().tokens) {
-            self.index_tokens(org, &state);
-        }
+        self.index_tokens(org, &state.tokens.since(&org.current.load().tokens));
         state.freshness.inherit(&org.current.load().freshness);
         org.current.store(Arc::new(state));
         self.published.send_replace(());
         self.follower.iter().for_each(Follower::nudge);
     }
 
-    fn index_tokens(&self, org: &Arc<Org>, state: &State) {
+    fn index_tokens(&self, org: &Arc<Org>, new: &[TokenDigest]) {
         self.token_homes.rcu(|homes| {
             let mut homes = imbl::HashMap::clone(homes);
-            let new: Vec<_> = state.tokens.keys().filter(|digest| !homes.contains_key(*digest)).collect();
-            homes.extend(new.into_iter().map(|digest| (*digest, Arc::clone(org))));
+            new.iter().for_each(|digest| _ = homes.entry(*digest).or_insert_with(|| Arc::clone(org)));
             homes
         });
     }

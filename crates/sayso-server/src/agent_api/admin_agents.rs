@@ -104,7 +104,7 @@ impl Record {
 }
 
 async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer<Page<Record>> {
-    ok(&paging.cut(caller.listed_agents()?, |agent| Record::new(&caller, agent)))
+    ok(&paging.read(|skip, limit| caller.listed_agents(skip, limit), |agent| Record::new(&caller, agent))?)
 }
 
 async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer<Data<Record>> {

@@ -59,10 +59,14 @@ impl Paging {
         u64::from(self.page - 1) * self.limit as u64
     }
 
-    /// This page of a whole list. Only its items are put through `show`.
-    pub(crate) fn cut<T, U>(self, all: Vec<T>, show: impl FnMut(T) -> U) -> Page<U> {
-        let (total, offset) = (all.len() as u64, usize::try_from(self.offset()).unwrap_or(usize::MAX));
-        self.page(all.into_iter().skip(offset).take(self.limit).map(show).collect(), total)
+    /// This page of a list. `read` takes how many items to skip and to give, and tells the total too.
+    pub(crate) fn read<T, U>(
+        self,
+        read: impl FnOnce(usize, usize) -> sayso::Result<(Vec<T>, usize)>,
+        show: impl FnMut(T) -> U,
+    ) -> sayso::Result<Page<U>> {
+        let (items, total) = read(usize::try_from(self.offset()).unwrap_or(usize::MAX), self.limit)?;
+        Ok(self.page(items.into_iter().map(show).collect(), total as u64))
     }
 
     /// `data` is this page already, out of `total` items.

@@ -158,7 +158,8 @@ struct Holdings<'a> {
 async fn list(Member(caller): Member, paging: Paging) -> Answer<Holdings<'static>> {
     let held = caller.permissions()?.into_iter();
     let permissions: Vec<_> = held.map(|HeldPermission { slug, source }| Held { slug, source }).collect();
-    let page = paging.cut(permissions.iter().collect(), Held::clone);
     let (user_id, count) = (caller.subject().id(), permissions.len());
+    let page = paging
+        .read(|skip, limit| Ok((permissions.iter().skip(skip).take(limit).collect(), count)), Held::clone)?;
     ok(&Holdings { user_id, permissions, count, data: page.data, pagination: page.pagination })
 }

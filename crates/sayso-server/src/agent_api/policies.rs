@@ -155,7 +155,7 @@ fn read(keys: json::Object) -> sayso::Result<Policy> {
 }
 
 async fn list(Administrator(caller): Administrator, paging: Paging) -> Answer<Page<Record>> {
-    ok(&paging.cut(caller.policies()?, Record::from))
+    ok(&paging.read(|skip, limit| caller.policies(skip, limit), Record::from)?)
 }
 
 async fn one(Administrator(caller): Administrator, Params((_, id)): Id) -> Answer<Data<Record>> {

@@ -77,12 +77,11 @@ pub(super) fn killed(visit: &Visit, switch: &KillSwitch) -> Markup {
 }
 
 pub(super) async fn page(visit: Visit, Params(filter): Params<Filter>) -> Shown {
-    let (mut agents, wanted) = (visit.caller.agents()?, filter.find.trim().to_lowercase());
-    let (registered, switch) = (agents.len(), visit.caller.organization_switch()?);
-    agents.retain(|AgentState { agent, .. }| {
+    let (wanted, switch) = (filter.find.trim().to_lowercase(), visit.caller.organization_switch()?);
+    let (mut agents, registered) = visit.caller.agents_after(&filter.after, limits::ROWS + 1, |agent| {
         let mut names = agent.name.as_deref().into_iter().chain([&*agent.id]);
-        *agent.id > *filter.after && names.any(|name| name.to_lowercase().contains(&wanted))
-    });
+        names.any(|name| name.to_lowercase().contains(&wanted))
+    })?;
     let has_more = agents.len() > limits::ROWS;
     agents.truncate(limits::ROWS);
     let counted: Vec<_> = agents.iter().map(|one| Counted::Agent(&one.agent.id)).collect();

@@ -6,12 +6,12 @@ mod switch;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sayso_policy::{Agent, KillSwitch, Subject, json};
+use sayso_policy::{KillSwitch, Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-pub(crate) use self::sources::built_in;
+pub(crate) use self::sources::{built_in, count_changed};
 use self::switch::Switch;
 use crate::oauth::member;
 use crate::store::ActionQuery;
@@ -137,17 +137,6 @@ pub enum Cleanup {
     Rejected(SourceError),
 }
 
-/// A registered agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AgentState {
-    /// Its record.
-    pub agent: Agent,
-    /// Its own switch, or else the organization's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kill_switch: Option<KillSwitch>,
-}
-
 impl Caller {
     /// Stops an agent, and every action under a chain that it is in. For admins.
     ///
@@ -169,8 +158,7 @@ impl Caller {
                 })
             });
             let state = caller.org.state();
-            let mut running =
-                caller.running_under(state.grants_below(|grant| grant.involves(&agent)).into_iter()).await?;
+            let mut running = caller.running_under(state.grants.through(&agent).into_iter()).await?;
             running.extend(caller.running(Some(&agent)).await?);
             running.sort_unstable();
             running.dedup();
@@ -233,19 +221,6 @@ impl Caller {
             }
         }
         Ok(inventory)
-    }
-
-    /// The registered agents, by id. For admins.
-    pub fn agents(&self) -> Result<Vec<AgentState>> {
-        self.require_admin()?;
-        let state = self.org.state();
-        let describe = |agent: &Agent| AgentState {
-            kill_switch: state.snapshot.kill_switch(&agent.id).cloned(),
-            agent: agent.clone(),
-        };
-        let mut agents: Vec<_> = state.snapshot.agents().map(describe).collect();
-        agents.sort_unstable_by(|a, b| a.agent.id.cmp(&b.agent.id));
-        Ok(agents)
     }
 
     async fn running(&self, agent: Option<&str>) -> Result<Vec<String>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sayso_policy::Subject;
+use tokio::task::JoinSet;
 
 use super::{ControlItem, ControlSource, ItemStatus};
 use crate::action::Tasks;
@@ -23,6 +24,21 @@ pub(crate) fn built_in() -> Vec<Arc<dyn ControlSource>> {
     ]
 }
 
+/// Runs steps many at a time, so that they share commits, and counts those that changed something.
+pub(crate) async fn count_changed(
+    steps: Vec<impl Future<Output = crate::Result<bool>> + Send + 'static>,
+) -> crate::Result<usize> {
+    const AT_ONCE: usize = 64;
+    let (mut steps, mut count) = (steps.into_iter(), 0);
+    while steps.len() > 0 {
+        let some: JoinSet<_> = steps.by_ref().take(AT_ONCE).collect();
+        for changed in some.join_all().await {
+            count += usize::from(changed?);
+        }
+    }
+    Ok(count)
+}
+
 struct Grants;
 
 #[async_trait]
@@ -33,10 +49,7 @@ impl ControlSource for Grants {
 
     async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
         let (state, now) = (admin.org.state(), admin.now());
-        let grants = state
-            .grants_below(|grant| grant.involves(agent))
-            .into_iter()
-            .filter(|grant| grant.bounds.expires_at > now);
+        let grants = state.grants.through(agent).into_iter().filter(|grant| grant.bounds.expires_at > now);
         let items = grants.map(|grant| ControlItem {
             expires_at: Some(grant.bounds.expires_at),
             ..ControlItem::new(
@@ -103,11 +116,12 @@ impl ControlSource for Actions {
     }
 
     async fn revoke(&self, admin: &Caller, agent: &str, _: &str) -> Result<usize, BoxError> {
-        let mut cancelled = 0;
-        for one in self.of(admin, agent).await?.iter().filter(|one| one.started.is_none()) {
-            cancelled += usize::from(admin.cancel(one.id()).await?);
-        }
-        Ok(cancelled)
+        let unstarted = self.of(admin, agent).await?.into_iter().filter(|one| one.started.is_none());
+        let cancel = |id: String| {
+            let admin = admin.clone();
+            async move { admin.cancel(&id).await }
+        };
+        Ok(count_changed(unstarted.map(|one| cancel(one.action.action_id)).collect()).await?)
     }
 }
 
@@ -120,7 +134,8 @@ impl ControlSource for Tokens {
     }
 
     async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
-        let own = admin.tokens()?.into_iter().filter(|token| token.holder() == Subject::Agent(agent));
+        let state = admin.org.state();
+        let own = state.tokens.of(Subject::Agent(agent)).into_iter().map(|token| &token.info);
         let items =
             own.filter(|token| token.expires_at.is_none_or(|expiry| expiry > admin.now())).map(|token| {
                 ControlItem {

@@ -44,7 +44,7 @@ impl Switch {
     pub(super) fn check_agent(caller: &Caller, state: &State, agent: &str) -> Result<()> {
         let is_known = state.snapshot.agent(agent).is_some()
             || state.snapshot.kill_switch(agent).is_some_and(|switch| switch.agent_id.is_some())
-            || state.tokens.values().any(|token| token.info.holder() == Subject::Agent(agent));
+            || !state.tokens.of(Subject::Agent(agent)).is_empty();
         let is_an_id = (1..=limits::ID_BYTES).contains(&agent.len()) && !agent.contains(char::is_control);
         match is_known || is_an_id && !caller.has_token() {
             true => Ok(()),

@@ -147,7 +147,7 @@ impl Chain {
 
     /// Whose authority it is, and then every agent that it passes through, each once.
     pub(crate) fn members(&self) -> Vec<Subject<'_>> {
-        let user = self.0.first().and_then(|root| root.user_id.as_deref()).map(Subject::User);
+        let user = self.0.first().and_then(|root| root.user());
         let mut members: Vec<_> = user.into_iter().collect();
         for agent in self.0.iter().flat_map(|grant| [grant.issuer(), Subject::Agent(&grant.subject_agent_id)])
         {

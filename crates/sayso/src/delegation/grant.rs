@@ -97,9 +97,13 @@ impl Grant {
         }
     }
 
-    /// Whether this agent issued it or has it.
-    pub(crate) fn involves(&self, agent: &str) -> bool {
-        self.subject_agent_id == agent || self.issuer() == Subject::Agent(agent)
+    /// Its issuer, its agent and any user.
+    pub(crate) fn parties(&self) -> impl Iterator<Item = Subject<'_>> {
+        [self.issuer(), Subject::Agent(&self.subject_agent_id)].into_iter().chain(self.user())
+    }
+
+    pub(crate) fn user(&self) -> Option<Subject<'_>> {
+        self.user_id.as_deref().map(Subject::User)
     }
 
     /// What its spend is counted under.

@@ -63,10 +63,7 @@ impl Planner for GrantRequest {
             Some(parent) => self.make_child(&mut grant, parent, caller, state, now)?,
             None => make_root(&mut grant, caller, state)?,
         }
-        let named = [grant.issuer(), Subject::Agent(&grant.subject_agent_id)]
-            .into_iter()
-            .chain(grant.user_id.as_deref().map(Subject::User));
-        for subject in named {
+        for subject in grant.parties() {
             check_not_killed(&state.snapshot, subject)?;
             if caller.has_token() && state.snapshot.standing(subject) == Err(Denial::UnknownSubject) {
                 return Err(Error::new(Code::NotFound, format!("`{subject}` is not known")));

@@ -4,9 +4,11 @@
 
 mod chain;
 mod grant;
+mod index;
 mod issue;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use sayso_policy::{Money, Subject};
 use schemars::JsonSchema;
@@ -15,6 +17,7 @@ use serde_json::json;
 
 pub(crate) use self::chain::{Chain, ON_BEHALF};
 pub use self::grant::{Bounds, Grant, GrantRequest};
+pub(crate) use self::index::Grants;
 use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
 use crate::state::State;
@@ -61,44 +64,31 @@ impl Caller {
     pub async fn delegations(&self, agent: Option<&str>) -> Result<Vec<GrantState>> {
         let state = self.org.state();
         self.admit(&state, Scope::Delegate)?;
-        let (own, sees_all) = (self.subject(), self.is_admin(&state));
-        let has_a_part = |grant: &Grant| match own {
-            Subject::Agent(id) => grant.involves(id),
-            Subject::User(id) => sees_all || grant.user_id.as_deref() == Some(id),
+        let (all, own) = (&state.grants, self.subject());
+        let has_a_part = |grant: &&Arc<Grant>| matches!(own, Subject::Agent(_)) || grant.user() == Some(own);
+        let grants = match (agent, self.is_admin(&state)) {
+            (None, true) => all.and_below(all.values()),
+            (Some(agent), true) => all.through(agent),
+            (_, false) => {
+                let mut grants = all.and_below(all.of(own).into_iter().filter(has_a_part));
+                if let Some(agent) = agent {
+                    let wanted: HashSet<_> =
+                        all.through(agent).into_iter().map(|one| &one.delegation_id).collect();
+                    grants.retain(|grant| wanted.contains(&grant.delegation_id));
+                }
+                grants
+            }
         };
-        let wanted: HashSet<_> = state
-            .grants_below(|grant| agent.is_none_or(|agent| grant.involves(agent)))
-            .into_iter()
-            .map(|grant| &grant.delegation_id)
-            .collect();
-        let mut grants = state.grants_below(has_a_part);
-        grants.retain(|grant| wanted.contains(&grant.delegation_id));
 
-        let keys = grants.iter().map(|grant| grant.ledger_key()).collect();
-        let usage = self.node.store.usage(self.org.number, keys, "", self.now()).await?;
-        let states = grants.into_iter().zip(usage).map(|(grant, usage)| GrantState {
-            spent: grant
-                .bounds
-                .spend_limit
-                .as_ref()
-                .map(|limit| Money::new(usage.used.unsigned_abs(), &limit.currency)),
+        let spending = grants.iter().filter(|grant| grant.bounds.spend_limit.is_some());
+        let keys = spending.map(|grant| grant.ledger_key()).collect();
+        let mut usage = self.node.store.usage(self.org.number, keys, "", self.now()).await?.into_iter();
+        let mut spent = |limit: &Money| Some(Money::new(usage.next()?.used.unsigned_abs(), &limit.currency));
+        let states = grants.into_iter().map(|grant| GrantState {
+            spent: grant.bounds.spend_limit.as_ref().and_then(&mut spent),
             grant: grant.clone(),
         });
         Ok(states.collect())
-    }
-}
-
-impl State {
-    /// The grants that pass `test`, and all below them, parents first.
-    pub(crate) fn grants_below(&self, test: impl Fn(&Grant) -> bool) -> Vec<&Grant> {
-        let mut grants: Vec<&Grant> = self.grants.values().map(|grant| &**grant).collect();
-        grants.sort_unstable_by_key(|grant| (grant.depth, grant.issued_at, &grant.delegation_id));
-        let mut taken = HashSet::new();
-        grants.retain(|grant| {
-            let is_below = grant.parent_delegation_id.as_ref().is_some_and(|parent| taken.contains(parent));
-            (is_below || test(grant)) && taken.insert(&grant.delegation_id)
-        });
-        grants
     }
 }
 
@@ -119,23 +109,18 @@ impl Planner for Revoke {
         let (own, now) = (caller.subject(), caller.now());
         let (mut grants, target, reason) = match self {
             Self::Grant(id) => {
-                let may_revoke = |grant: &Grant| {
-                    grant.issuer() == own || grant.user_id.as_deref().map(Subject::User) == Some(own)
-                };
+                let may_revoke = |grant: &Grant| grant.issuer() == own || grant.user() == Some(own);
                 if !state.lineage(id)?.0.iter().any(|grant| may_revoke(grant)) && !caller.is_admin(state) {
                     return Err(forbidden(
                         "a grant is revoked by its user, an issuer at or above it, or an admin",
                     ));
                 }
-                (state.grants.family(id), ("delegation", id.clone()), None)
+                (state.grants.and_below(state.grants.get(id)), ("delegation", id.clone()), None)
             }
             Self::Agent { id, reason } => {
                 caller.admit(state, Scope::Admin)?;
-                (
-                    state.grants_below(|grant| grant.involves(id) && grant.is_live(now)),
-                    ("agent", id.clone()),
-                    Some(reason),
-                )
+                let live = state.grants.of(Subject::Agent(id)).into_iter().filter(|grant| grant.is_live(now));
+                (state.grants.and_below(live), ("agent", id.clone()), Some(reason))
             }
         };
         grants.retain(|grant| grant.revoked_at.is_none());

@@ -14,6 +14,17 @@ use crate::{Caller, Code, Error, Result, limits};
 /// With it, a user who is no admin registers agents, and gives them only what they hold themselves.
 const WRITE_AGENTS: &str = "admin.agents.write";
 
+/// A registered agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentState {
+    /// Its record.
+    pub agent: Agent,
+    /// Its own switch, or else the organization's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kill_switch: Option<KillSwitch>,
+}
+
 /// What to change of an agent. What is left out stays, and an empty text clears.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -106,12 +117,35 @@ fn listed(state: &State, agent: &Agent) -> Listed<Agent> {
 }
 
 impl Caller {
-    /// The registered agents, oldest first. For admins.
-    pub fn listed_agents(&self) -> Result<Vec<Listed<Agent>>> {
-        let mut all: Vec<_> =
-            self.survey(|state| Ok(state.snapshot.agents().map(|agent| listed(state, agent)).collect()))?;
-        all.sort_unstable_by_key(|agent| agent.entry.number);
-        Ok(all)
+    /// The registered agents, by id. For admins.
+    pub fn agents(&self) -> Result<Vec<AgentState>> {
+        self.agents_after("", usize::MAX, |_| true).map(|(all, _)| all)
+    }
+
+    /// The first agents past the id `after` that are `wanted`, and how many are registered. For admins.
+    pub fn agents_after(
+        &self,
+        after: &str,
+        limit: usize,
+        wanted: impl Fn(&Agent) -> bool,
+    ) -> Result<(Vec<AgentState>, usize)> {
+        self.survey(|State { entries, snapshot, .. }| {
+            let agents = entries.names_after(Subject::AGENT, after).filter_map(|id| snapshot.agent(id));
+            let agents = agents.filter(|agent| wanted(agent)).take(limit).map(|agent| AgentState {
+                kill_switch: snapshot.kill_switch(&agent.id).cloned(),
+                agent: agent.clone(),
+            });
+            Ok((agents.collect(), entries.count(Subject::AGENT)))
+        })
+    }
+
+    /// A page of the registered agents, oldest first, and how many there are. For admins.
+    pub fn listed_agents(&self, skip: usize, limit: usize) -> Result<(Vec<Listed<Agent>>, usize)> {
+        self.survey(|state| {
+            let ids = state.entries.oldest_first(Subject::AGENT).skip(skip).take(limit);
+            let page = ids.filter_map(|id| Some(listed(state, state.snapshot.agent(id)?)));
+            Ok((page.collect(), state.entries.count(Subject::AGENT)))
+        })
     }
 
     /// One agent. For admins.

@@ -11,7 +11,7 @@ mod users;
 use sayso_policy::{Fact, ObjectRef, Status, Subject};
 use serde_json::{Value, json};
 
-pub use self::agents::{AgentChanges, Registration};
+pub use self::agents::{AgentChanges, AgentState, Registration};
 pub use self::attributes::AttributeDefinition;
 pub(crate) use self::entries::{Entries, follow};
 pub use self::entries::{Entry, Listed};

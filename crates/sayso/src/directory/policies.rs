@@ -25,10 +25,8 @@ impl State {
     }
 
     fn numbered_policy(&self, number: u64) -> Result<Listed<Policy>> {
-        let is_it = |policy: &&Policy| {
-            self.entries.get(&key(POLICY, &policy.name)).is_some_and(|entry| entry.number == number)
-        };
-        Ok(self.listed_policy(self.snapshot.policies().find(is_it).ok_or_else(|| Error::not_found(POLICY))?))
+        let policy = self.entries.name_of(POLICY, number).and_then(|name| self.snapshot.policy(name));
+        Ok(self.listed_policy(policy.ok_or_else(|| Error::not_found(POLICY))?))
     }
 
     fn put_policy(&self, event: &'static str, new: Listed<Policy>) -> Result<Edit> {
@@ -37,12 +35,11 @@ impl State {
         if entry.slug.as_ref().is_some_and(|slug| slug.is_empty() || slug.len() > limits::NAME_BYTES) {
             return Err(Error::invalid(format!("`slug` has 1 to {} bytes", limits::NAME_BYTES)));
         }
-        for (name, other) in self.entries.iter().filter(|(_, other)| other.number != entry.number) {
-            if name.strip_prefix("policy ") == Some(&policy.name)
-                || other.slug.is_some() && other.slug == entry.slug
-            {
-                return Err(taken("a policy with that name or slug"));
-            }
+        let other = |name: &str| self.entries.get(POLICY, name).filter(|other| other.number != entry.number);
+        let has_its_slug =
+            || self.entries.oldest_first(POLICY).filter_map(other).any(|other| other.slug == entry.slug);
+        if other(&policy.name).is_some() || entry.slug.is_some() && has_its_slug() {
+            return Err(taken("a policy with that name or slug"));
         }
         let mut edit = Edit::new(event, POLICY, &policy.name).noting(json!({"policy": policy}));
         edit.entries.push((key(POLICY, &policy.name), entry));
@@ -51,13 +48,13 @@ impl State {
 }
 
 impl Caller {
-    /// The policies, oldest first. For admins.
-    pub fn policies(&self) -> Result<Vec<Listed<Policy>>> {
-        let mut all: Vec<_> = self.survey(|state| {
-            Ok(state.snapshot.policies().map(|policy| state.listed_policy(policy)).collect())
-        })?;
-        all.sort_unstable_by_key(|policy| policy.entry.number);
-        Ok(all)
+    /// A page of the policies, oldest first, and how many there are. For admins.
+    pub fn policies(&self, skip: usize, limit: usize) -> Result<(Vec<Listed<Policy>>, usize)> {
+        self.survey(|state| {
+            let names = state.entries.oldest_first(POLICY).skip(skip).take(limit);
+            let page = names.filter_map(|name| Some(state.listed_policy(state.snapshot.policy(name)?)));
+            Ok((page.collect(), state.entries.count(POLICY)))
+        })
     }
 
     /// The policy with this number. For admins.

@@ -93,8 +93,16 @@ impl OutsideIssuer {
             })
         };
         // A token that no known key signed may be the first after a rotation.
-        let known = self.known(now, |known| open(known).is_some()).await?;
-        let claims = open(&known).ok_or_else(|| refused("is signed by none of its issuer's keys"))?.claims;
+        let mut opened = None;
+        let suffices = |known: &Known| {
+            opened = open(known);
+            opened.is_some()
+        };
+        let known = self.known(now, suffices).await?;
+        let claims = opened
+            .or_else(|| open(&known))
+            .ok_or_else(|| refused("is signed by none of its issuer's keys"))?
+            .claims;
 
         let time =
             |name| claims.get(name).map(|time| time.as_f64().map(|seconds| (seconds * 1000.0) as Millis));
@@ -116,7 +124,7 @@ impl OutsideIssuer {
         }
     }
 
-    async fn known(&self, now: Millis, suffices: impl Fn(&Known) -> bool) -> Result<Arc<Known>> {
+    async fn known(&self, now: Millis, suffices: impl FnOnce(&Known) -> bool) -> Result<Arc<Known>> {
         let within = |age: Millis, then: Millis| now.abs_diff(then) < age.unsigned_abs();
         let cached = |age| self.known.load_full().filter(|known| within(age, known.fetched_at));
         let (Source::Discovery(url) | Source::KeySet(url)) = &self.source else {

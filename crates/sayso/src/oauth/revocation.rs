@@ -9,6 +9,7 @@ use crate::caller::Scope;
 use crate::change::{Plan, Planner};
 use crate::clock::after;
 use crate::key::StoredKey;
+use crate::multimap::MultiMap;
 use crate::random::random_bytes;
 use crate::state::State;
 use crate::store::{Change, FactRow};
@@ -20,7 +21,9 @@ pub(crate) struct Credentials {
     /// By id.
     pub(crate) keys: imbl::OrdMap<String, StoredKey>,
     /// By name.
-    pub(crate) revocations: imbl::HashMap<String, Revocation>,
+    revocations: imbl::HashMap<String, Revocation>,
+    /// The names of the revocations of single tokens.
+    by_holder: MultiMap<String>,
     /// The ids of the keys and client secrets that are revoked.
     pub(crate) dead_keys: imbl::HashSet<String>,
 }
@@ -54,6 +57,16 @@ impl Revocation {
 }
 
 impl Credentials {
+    pub(crate) fn put(&mut self, one: Revocation) {
+        one.holder.iter().for_each(|holder| self.by_holder.insert(holder, one.name.clone()));
+        self.revocations.insert(one.name.clone(), one);
+    }
+
+    pub(crate) fn remove(&mut self, one: &Revocation) {
+        one.holder.iter().for_each(|holder| self.by_holder.remove(holder, one.name.clone()));
+        self.revocations.remove(&one.name);
+    }
+
     pub(crate) fn upholds(&self, needs: &Needs) -> bool {
         needs.iter().all(|(name, seen)| {
             self.revocations.get(name).is_none_or(|latest| latest.stamp == *seen)
@@ -80,7 +93,8 @@ impl Planner for RevokeAccess {
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<()>> {
         let (all, now) = (&state.credentials.revocations, caller.now());
-        let earlier: Vec<_> = all.values().filter(|one| one.holder.as_ref() == Some(&self.holder)).collect();
+        let earlier: Vec<_> =
+            state.credentials.by_holder.get(&self.holder).filter_map(|name| all.get(name)).collect();
         let is_last = earlier.len() >= limits::REVOKED_TOKENS;
         let changes = match all.contains_key(&self.id) {
             true => Vec::new(),

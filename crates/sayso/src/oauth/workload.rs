@@ -8,32 +8,42 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Client, OutsideIssuer};
+use crate::multimap::MultiMap;
 use crate::state::State;
 use crate::{Code, Error, Millis, Result, Sayso, limits};
 
-/// Each trusted issuer's cache of keys, with the entry that it was made for, by organization and name.
+/// The trusted issuers, by organization and name.
 #[derive(Default)]
-pub(super) struct Issuers(Mutex<BTreeMap<(i64, String), Cached>>);
+pub(super) struct Issuers(Mutex<BTreeMap<(i64, String), Arc<Trusted>>>);
 
-type Cached = (Arc<Issuer>, Arc<OutsideIssuer>);
+/// What is kept for one entry of the policy file.
+struct Trusted {
+    entry: Arc<Issuer>,
+    /// With its cache of keys, which passes to a later entry that has the same ones.
+    verifier: Arc<OutsideIssuer>,
+    /// The places of the entry's workloads.
+    by_subject: MultiMap<usize>,
+}
 
 impl Issuers {
-    fn verifier(&self, state: &State, entry: &Arc<Issuer>) -> Result<Arc<OutsideIssuer>> {
+    fn trusted(&self, state: &State, entry: &Arc<Issuer>) -> Result<Arc<Trusted>> {
         let (org, name) = (state.snapshot.organization().number, &entry.issuer);
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_same_keys =
-            |(made_for, _): &&Cached| (&made_for.keys, &made_for.jwks_uri) == (&entry.keys, &entry.jwks_uri);
-        if let Some((_, verifier)) = all.get(&(org, name.clone())).filter(has_same_keys) {
-            return Ok(Arc::clone(verifier));
-        }
-        let verifier = Arc::new(match (&entry.keys, &entry.jwks_uri) {
-            (Some(keys), _) => OutsideIssuer::with_keys(name, keys),
-            (None, Some(url)) => OutsideIssuer::with_jwks_uri(name, url)?,
-            (None, None) => OutsideIssuer::discovered(name)?,
-        });
+        let verifier = match (all.get(&(org, name.clone())), &entry.keys, &entry.jwks_uri) {
+            (Some(same), ..) if Arc::ptr_eq(&same.entry, entry) => return Ok(Arc::clone(same)),
+            (Some(old), keys, url) if (&old.entry.keys, &old.entry.jwks_uri) == (keys, url) => {
+                Arc::clone(&old.verifier)
+            }
+            (_, Some(keys), _) => OutsideIssuer::with_keys(name, keys).into(),
+            (_, None, Some(url)) => OutsideIssuer::with_jwks_uri(name, url)?.into(),
+            (_, None, None) => OutsideIssuer::discovered(name)?.into(),
+        };
+        let mut by_subject = MultiMap::default();
+        entry.workloads.iter().enumerate().for_each(|(at, one)| by_subject.insert(&one.subject, at));
+        let trusted = Arc::new(Trusted { entry: Arc::clone(entry), verifier, by_subject });
         all.retain(|(of, name), _| *of != org || state.snapshot.issuer(name).is_some());
-        all.insert((org, name.clone()), (Arc::clone(entry), Arc::clone(&verifier)));
-        Ok(verifier)
+        all.insert((org, name.clone()), Arc::clone(&trusted));
+        Ok(trusted)
     }
 }
 
@@ -55,16 +65,21 @@ impl Sayso {
             named.and_then(|jwt| jsonwebtoken::dangerous::insecure_decode_claims::<Unverified>(jwt).ok());
         let entry = named.and_then(|named| state.snapshot.issuer(&named.iss));
         let entry = entry.ok_or_else(|| refused("this is no JWT of an issuer in the policy file".into()))?;
-        let verifier = self.node.oauth.issuers.verifier(&state, entry)?;
+        let trusted = self.node.oauth.issuers.trusted(&state, entry)?;
         let unless_down =
             |error: Error| if error.code() == Code::Unavailable { error } else { refused(error.to_string()) };
-        let claims =
-            verifier.verify(jwt, &entry.audience, self.node.clock.now()).await.map_err(unless_down)?;
+        let claims = trusted
+            .verifier
+            .verify(jwt, &entry.audience, self.node.clock.now())
+            .await
+            .map_err(unless_down)?;
 
-        let mut found = (entry.workloads.iter())
+        let subject = claims.get("sub").unwrap_or(&Value::Null);
+        let places = trusted.by_subject.get(subject.as_str().unwrap_or_default());
+        let mut found = places
+            .filter_map(|at| entry.workloads.get(*at))
             .filter(|workload| workload.matches(&claims) && client_id.is_none_or(|id| id == workload.agent));
         let Some(workload) = found.next() else {
-            let subject = claims.get("sub").unwrap_or(&Value::Null);
             return Err(refused(format!(
                 "no workload of the issuer matches the subject {subject} and its claims"
             )));
@@ -75,7 +90,9 @@ impl Sayso {
         let mut client = Client::new(self.agent(&workload.agent), "workload").map_err(unless_down)?;
         // Read after the client's draft was made: a change from here on ends its token.
         let snapshot = &self.org.state().snapshot;
-        let is_trusted = snapshot.issuer(&entry.issuer).is_some_and(|now| now.still_trusts(entry, workload));
+        let is_trusted = snapshot
+            .issuer(&entry.issuer)
+            .is_some_and(|now| Arc::ptr_eq(now, entry) || now.still_trusts(entry, workload));
         if !is_trusted || snapshot.agent(&workload.agent).is_none() {
             return Err(refused(format!("`agent:{}` is not registered", workload.agent)));
         }

@@ -43,7 +43,8 @@ impl Login {
     fn user(&self, snapshot: &Snapshot) -> Result<String> {
         let has_it =
             |user: &&User| user.email.as_ref().is_some_and(|email| email.eq_ignore_ascii_case(&self.name));
-        let owners: Vec<_> = snapshot.users().filter(|_| self.is_email).filter(has_it).collect();
+        let called = snapshot.users_called(&self.name).filter_map(|id| snapshot.user(id));
+        let owners: Vec<_> = called.filter(|_| self.is_email).filter(has_it).collect();
         let id = match owners.as_slice() {
             [owner] => return Ok(owner.id.to_string()),
             [] if self.is_email => self.name.to_ascii_lowercase(),
@@ -87,8 +88,8 @@ impl Planner for Groups {
         let is_own = |row: &&FactRow| before.contains(&row.key) && !row.from_file;
         let (kept, lost): (Vec<_>, Vec<_>) =
             stored.iter().filter(is_own).partition(|row| claimed.contains_key(&row.key));
-        let new: Vec<_> =
-            claimed.values().filter(|row| stored.iter().all(|old| old.key != row.key)).collect();
+        let known: BTreeSet<_> = stored.iter().map(|row| &row.key).collect();
+        let new: Vec<_> = claimed.values().filter(|row| !known.contains(&row.key)).collect();
         let after: BTreeSet<_> = kept.iter().chain(&new).map(|row| row.key.clone()).collect();
 
         let tuples = |rows: &[&FactRow]| {

@@ -3,6 +3,7 @@
 //! Both are facts, so every node knows them and a link is used once. They are kept apart from
 //! tokens, so neither is a bearer token and no token is a session.
 
+mod index;
 mod login;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::index::Sessions;
 pub use self::login::Login;
 use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
@@ -23,8 +25,6 @@ use crate::state::rows::{Stored, encode};
 use crate::store::{Change, FactRow, StoreError};
 use crate::token::TokenDigest;
 use crate::{Caller, Code, Error, Millis, Result, Sayso, clock, limits};
-
-pub(crate) type Sessions = imbl::HashMap<TokenDigest, Arc<Session>>;
 
 /// A session, or a link that opens one. This is a storage format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,7 +72,7 @@ impl Session {
             let maker = state.tokens.get(&digest).map(|token| &token.info);
             maker.is_some_and(|maker| maker.is_live(|| now) && maker.exchanged_at.is_none())
         };
-        let live = state.sessions.contains_key(&self.digest)
+        let live = state.sessions.get(&self.digest).is_some()
             && self.expires_at > now
             && self.token.is_none_or(maker_lives)
             && state.snapshot.standing(Subject::User(&self.user)).is_ok();
@@ -117,9 +117,10 @@ impl Session {
         let secret = format!("{}.{}", caller.org.number, hex::encode(random_bytes::<32>()?));
         let new =
             Self { digest: Sha256::digest(&secret).into(), expires_at: clock::after(now, lifetime), ..self };
-        let (mut kept, mut gone): (Vec<_>, Vec<_>) =
-            state.sessions.values().partition(|old| old.check(state, now).is_ok());
-        kept.retain(|old| (&old.user, old.is_link) == (&new.user, new.is_link));
+        let own = state.sessions.of(&new.user).filter(|old| old.expires_at > now);
+        let (mut kept, mut gone): (Vec<_>, Vec<_>) = own.partition(|old| old.check(state, now).is_ok());
+        gone.extend(state.sessions.expired(now));
+        kept.retain(|old| old.is_link == new.is_link);
         kept.sort_by_key(|old| old.expires_at);
         gone.extend(kept.into_iter().rev().skip(limits::SESSIONS - 1));
         let changes =
@@ -138,7 +139,7 @@ impl State {
     /// Adds the end of every session whose user these changes suspend or remove, so that none comes back with them.
     pub(crate) fn end_sessions(&self, changes: &mut Vec<Change>) -> Result<()> {
         let mut ending = Vec::new();
-        for change in changes.iter().filter(|_| !self.sessions.is_empty()) {
+        for change in changes.iter() {
             let (Change::Put(row) | Change::Remove(row)) = change;
             if !row.key.starts_with("user ") && !row.key.starts_with("suspension user:") {
                 continue;
@@ -149,7 +150,7 @@ impl State {
                 (Stored::Fact(Fact::Suspension(user)), Change::Put(_)) => user.id().to_owned(),
                 _ => continue,
             };
-            ending.extend(self.sessions.values().filter(|session| session.user == user));
+            ending.extend(self.sessions.of(&user).collect::<Vec<_>>());
         }
         ending.sort_by_key(|session| session.digest);
         ending.dedup_by_key(|session| session.digest);

@@ -1,7 +1,6 @@
 //! What a node holds in memory of each organization, and how that follows the store.
 
 mod freshness;
-mod grants;
 pub(crate) mod rows;
 
 use std::sync::Arc;
@@ -11,16 +10,16 @@ use sayso_policy::{Editor, Organization, Snapshot};
 use tokio::sync::RwLock;
 
 pub(crate) use self::freshness::{Freshness, Moment};
-use self::grants::Grants;
 use self::rows::Stored;
 use crate::Result;
+use crate::delegation::Grants;
 use crate::directory::Entries;
 use crate::key::Seed;
 use crate::oauth::Credentials;
 use crate::session::Sessions;
 use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
 use crate::tally::Uncounted;
-use crate::token::{StoredToken, TokenDigest};
+use crate::token::Tokens;
 
 /// Facts read from the store at a time.
 const SCAN: usize = 8192;
@@ -56,13 +55,6 @@ pub(crate) struct State {
     pub(crate) freshness: Freshness,
 }
 
-pub(crate) type Tokens = imbl::GenericHashMap<
-    TokenDigest,
-    Arc<StoredToken>,
-    foldhash::fast::RandomState,
-    imbl::shared_ptr::DefaultSharedPtr,
->;
-
 impl State {
     /// Reads an organization's whole state.
     pub(crate) async fn load(store: &dyn Store, organization: &Organization) -> Result<Self> {
@@ -77,7 +69,7 @@ impl State {
                     tokens,
                     versions,
                     grants,
-                    sessions: Sessions::new(),
+                    sessions: Sessions::default(),
                     key,
                     credentials,
                     entries,
@@ -164,15 +156,15 @@ impl Draft {
             Stored::Fact(fact) => self.editor.put(fact).map_err(|problem| row.damaged(problem))?,
             Stored::Token(token) => {
                 self.credentials.dead_keys.extend(token.info.revoked_at.map(|_| token.info.id.clone()));
-                self.tokens.insert(token.digest, Arc::new(token));
+                self.tokens.put(token);
             }
             Stored::SigningKey(key) => _ = self.credentials.keys.insert(key.info.id.clone(), key),
-            Stored::Revocation(one) => _ = self.credentials.revocations.insert(one.name.clone(), one),
+            Stored::Revocation(one) => self.credentials.put(one),
             Stored::Versions(versions) => self.versions = versions,
             Stored::Grant(grant) => self.grants.put(grant),
-            Stored::Session(session) => _ = self.sessions.insert(session.digest, session),
+            Stored::Session(session) => self.sessions.put(session),
             Stored::Claimed => {}
-            Stored::Entry(key, entry) => _ = self.entries.insert(key, entry),
+            Stored::Entry(key, entry) => self.entries.put(key, entry),
             Stored::Key(key) => self.key = Some(key),
         }
         Ok(())
@@ -184,15 +176,15 @@ impl Draft {
                 Change::Put(row) => self.put(row)?,
                 Change::Remove(row) => match row.read()? {
                     Stored::Fact(fact) => self.editor.remove(&fact),
-                    Stored::Token(token) => _ = self.tokens.remove(&token.digest),
+                    Stored::Token(token) => self.tokens.remove(&token),
                     Stored::Versions(_) => self.versions = Arc::default(),
                     Stored::Grant(grant) => self.grants.remove(&grant.delegation_id),
-                    Stored::Session(session) => _ = self.sessions.remove(&session.digest),
+                    Stored::Session(session) => self.sessions.remove(&session),
                     Stored::Claimed => {}
-                    Stored::Entry(key, _) => _ = self.entries.remove(&key),
+                    Stored::Entry(key, _) => self.entries.remove(&key),
                     Stored::Key(_) => self.key = None,
                     Stored::SigningKey(key) => _ = self.credentials.keys.remove(&key.info.id),
-                    Stored::Revocation(one) => _ = self.credentials.revocations.remove(&one.name),
+                    Stored::Revocation(one) => self.credentials.remove(&one),
                 },
             }
         }

@@ -155,12 +155,11 @@ impl Planner for Revoke {
     type Output = TokenInfo;
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<TokenInfo>> {
-        let found = state.tokens.values().find(|token| token.info.id == self.0);
+        let found = state.tokens.with_id(&self.0);
         // The text is not repeated, in case it is a secret given by mistake.
         let found = found
             .ok_or_else(|| Error::new(Code::NotFound, "no token has that id; an id starts with `tok_`"))?;
-        let mut token = StoredToken::clone(found);
-        token.info.revoked_at.get_or_insert_with(|| caller.now());
+        let token = found.revoked(caller.now());
         put(&token, found.info.revoked_at.is_none(), "token.revoked", token.info.clone())
     }
 }
@@ -194,13 +193,10 @@ impl Planner for Replace {
             None => Plan { changes: Vec::new(), output: None, event: "token.revoked", target, context },
         };
         let (now, mut revoked) = (caller.now(), Vec::new());
-        for token in state.tokens.values().filter(|token| token.info.holder() == Subject::Agent(&self.agent))
-        {
+        for token in state.tokens.of(Subject::Agent(&self.agent)) {
             if token.info.kind == self.kind && token.info.is_live(|| now) {
-                let mut token = StoredToken::clone(token);
-                token.info.revoked_at = Some(now);
-                plan.changes.push(Change::Put(FactRow::of_token(&token)?));
-                revoked.push(token.info.id);
+                plan.changes.push(Change::Put(FactRow::of_token(&token.revoked(now))?));
+                revoked.push(&token.info.id);
             }
         }
         plan.context.as_object_mut().map(|context| context.insert("revoked".into(), json!(revoked)));

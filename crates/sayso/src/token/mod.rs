@@ -1,6 +1,7 @@
 //! Stored tokens: keys and client secrets. Only their digests are stored, and a lookup is by digest,
 //! so it leaks nothing by timing.
 
+mod index;
 mod manage;
 mod recognize;
 
@@ -10,6 +11,7 @@ use sayso_policy::{ObjectRef, Slug, Subject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::index::Tokens;
 pub(crate) use self::manage::RevokeOwn;
 use crate::{Code, Error, Millis, Result};
 
@@ -113,6 +115,14 @@ pub(crate) struct StoredToken {
     pub(crate) digest: TokenDigest,
     #[serde(flatten)]
     pub(crate) info: TokenInfo,
+}
+
+impl StoredToken {
+    /// As it is once revoked. A second revocation leaves the time of the first.
+    pub(crate) fn revoked(&self, now: Millis) -> Self {
+        let info = TokenInfo { revoked_at: self.info.revoked_at.or(Some(now)), ..self.info.clone() };
+        Self { digest: self.digest, info }
+    }
 }
 
 impl TokenInfo {

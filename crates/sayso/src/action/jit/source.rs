@@ -1,15 +1,12 @@
 //! Tasks, their requests and their tokens, for the control plane.
 
 use async_trait::async_trait;
-use tokio::task::JoinSet;
 
 use super::TaskStatus;
 use super::task::End;
 use crate::action::step::{Step, Which};
+use crate::control::count_changed;
 use crate::{BoxError, Caller, ControlItem, ControlSource, ItemStatus, JitStatus, Kind, Result};
-
-/// Records that a kill ends at a time, so that they share commits.
-const AT_ONCE: usize = 64;
 
 pub(crate) struct Tasks;
 
@@ -35,15 +32,7 @@ impl ControlSource for Tasks {
             .collect();
         // Tasks first: a token is dead as soon as its task is.
         held.sort_by_key(|(kind, _)| *kind != Kind::Task);
-        let mut ended = 0;
-        for some in held.chunks(AT_ONCE) {
-            let steps: JoinSet<_> =
-                some.iter().map(|(kind, id)| end(admin.clone(), *kind, id.clone())).collect();
-            for changed in steps.join_all().await {
-                ended += usize::from(changed?);
-            }
-        }
-        Ok(ended)
+        Ok(count_changed(held.into_iter().map(|(kind, id)| end(admin.clone(), kind, id)).collect()).await?)
     }
 }
 

@@ -32,7 +32,7 @@ async fn world() -> World {
 async fn the_api_changes_nothing_that_the_file_owns() {
     let world = world().await;
     let (admin, before) = (world.admin(), world.admin().export().await.unwrap());
-    let policy = admin.policies().unwrap()[0].entry.number;
+    let policy = admin.policies(0, 1).unwrap().0[0].entry.number;
     let refusals = [
         admin.update_agent("bot", of(json!({"capabilities": ["**"]}))).await.map(drop),
         admin.update_agent("off", of(json!({"status": "active"}))).await.map(drop),
@@ -158,7 +158,7 @@ async fn a_policy_keeps_its_number_and_no_number_is_given_twice() {
         (renamed.number, renamed.created_at, renamed.updated_at),
         (first.number, first.created_at, first.created_at + MINUTE)
     );
-    assert_eq!(admin.policies().unwrap().len(), 2);
+    assert_eq!(admin.policies(0, 0).unwrap().1, 2);
     assert!(!world.allows("agent:bot read doc:1").await);
 
     admin.delete_policy(first.number).await.unwrap();
@@ -166,6 +166,39 @@ async fn a_policy_keeps_its_number_and_no_number_is_given_twice() {
     let world = world.reopen().await;
     let second = world.admin().create_policy(Policy::new("b", Effect::Deny), None).await.unwrap().entry;
     assert!(second.number > first.number);
+}
+
+#[tokio::test]
+async fn pages_of_agents_and_policies_hold_just_what_an_export_has() {
+    let world = world().await;
+    let admin = world.admin();
+    for name in ["z", "a b", "a", "gone", "m"] {
+        admin.create_agent(Some(name), AgentChanges::default()).await.unwrap();
+        admin.create_policy(Policy::new(name, Effect::Deny), None).await.unwrap();
+    }
+    admin.delete_agent("gone").await.unwrap();
+    admin.update_agent("z", of(json!({"name": "Z"}))).await.unwrap();
+    let number = admin.policies(1, 1).unwrap().0[0].entry.number;
+    admin.update_policy(number, None, |old| Ok(Policy { name: "b".into(), ..old })).await.unwrap();
+    world.apply(&FILE.replace(", {id: off, status: suspended}", "").replace("no-deletes", "last")).await;
+
+    let check = async |world: &World| {
+        let (admin, exported) = (world.admin(), world.admin().export().await.unwrap());
+        let mut plain: Vec<_> = exported.agents.iter().map(|agent| &*agent.id).collect();
+        plain.sort_unstable();
+        for after in ["", "a", "b", "z"] {
+            let (page, total) = admin.agents_after(after, 2, |agent| &*agent.id != "bot").unwrap();
+            let expected = plain.iter().copied().filter(|&id| id > after && id != "bot").take(2);
+            assert!(page.iter().map(|one| &*one.agent.id).eq(expected) && total == plain.len(), "{after}");
+        }
+        let (agents, total) = admin.listed_agents(1, 3).unwrap();
+        assert!(agents.iter().map(|one| &*one.record.id).eq(["z", "a b", "a"]) && total == plain.len());
+        let (policies, total) = admin.policies(0, 100).unwrap();
+        assert!(policies.iter().map(|one| &*one.record.name).eq(["b", "a b", "a", "gone", "m", "last"]));
+        assert_eq!((total, &*admin.policy(number).unwrap().record.name), (exported.policies.len(), "b"));
+    };
+    check(&world).await;
+    check(&world.reopen().await).await;
 }
 
 #[tokio::test]

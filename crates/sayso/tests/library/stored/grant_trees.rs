@@ -137,6 +137,20 @@ async fn an_action_runs_exactly_when_every_grant_above_it_allows_it() {
             world.advance(MINUTE / 6);
             now += MINUTE / 6;
         }
+        for agent in AGENTS {
+            let has_a_part = |&above: &usize| {
+                let grant = &tree[above].grant;
+                grant.subject_agent_id == agent || grant.issuer_agent_id == agent
+            };
+            let plain = tree.iter().filter(|node| node.lineage.iter().any(has_a_part));
+            let mut plain: Vec<_> = plain.map(|node| (node.grant.depth, &node.grant.delegation_id)).collect();
+            plain.sort_unstable();
+            for (caller, about) in [(world.agent(agent), None), (world.user("ann"), Some(agent))] {
+                let listed = caller.delegations(about).await.unwrap();
+                let listed = listed.iter().map(|one| (one.grant.depth, &one.grant.delegation_id));
+                assert_eq!(listed.collect::<Vec<_>>(), plain, "seed {seed}, {agent}");
+            }
+        }
         for node in tree.iter().filter(|node| node.grant.bounds.spend_limit.is_some()) {
             assert_eq!(world.spent(&node.grant.delegation_id).await, node.spent, "seed {seed}");
         }
