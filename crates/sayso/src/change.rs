@@ -54,8 +54,7 @@ impl Caller {
         loop {
             let state = org.state();
             self.admit(&state, P::SCOPE)?;
-            let Plan { mut changes, output, event, target, context } = planner.plan(self, &state).await?;
-            state.end_sessions(&mut changes)?;
+            let Plan { changes, output, event, target, context } = planner.plan(self, &state).await?;
             let mut commit =
                 Commit { org: org.number, assumes: Some(state.head), write: None, audit: Lines::default() };
             let mut next = None;

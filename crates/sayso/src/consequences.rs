@@ -41,7 +41,7 @@ impl Standing {
 
 /// What must go in the same commit as `changes`, which lead from one state to the other.
 ///
-/// Whoever is stopped loses their access tokens. Whoever is removed also loses their keys, secrets and
+/// Whoever is stopped loses their access tokens and sessions. Whoever is removed also loses their keys, secrets and
 /// grants, which would otherwise pass to the next holder of the id. This is here, below every way of
 /// changing facts, so that none can forget it.
 pub(crate) fn consequences(
@@ -56,6 +56,15 @@ pub(crate) fn consequences(
         let (was, is) = (Standing::of(&before.snapshot, subject), Standing::of(&after.snapshot, subject));
         if was == Standing::Good && is != Standing::Good {
             stopped.insert(named.clone());
+        }
+        // A user whom tuples still name stays known without their record, but must sign in again.
+        if let Subject::User(id) = subject
+            && (is != Standing::Good
+                || before.snapshot.user(id).is_some() && after.snapshot.user(id).is_none())
+        {
+            for session in after.sessions.of(id) {
+                more.push(Change::Remove(session.row()?));
+            }
         }
         if was != Standing::Gone && is == Standing::Gone {
             gone.insert(named);

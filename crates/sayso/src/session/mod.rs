@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sayso_policy::{Denial, Fact, Slug, Status, Subject};
+use sayso_policy::{Denial, Slug, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -21,7 +21,7 @@ use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
 use crate::random::random_bytes;
 use crate::state::State;
-use crate::state::rows::{Stored, encode};
+use crate::state::rows::encode;
 use crate::store::{Change, FactRow, StoreError};
 use crate::token::TokenDigest;
 use crate::{Caller, Code, Error, Millis, Result, Sayso, clock, limits};
@@ -79,7 +79,7 @@ impl Session {
         live.then_some(()).ok_or_else(ended)
     }
 
-    fn row(&self) -> Result<FactRow, StoreError> {
+    pub(crate) fn row(&self) -> Result<FactRow, StoreError> {
         Ok(FactRow {
             key: format!("session {}", hex::encode(self.digest)),
             body: encode(self)?,
@@ -132,32 +132,6 @@ impl Session {
             context: json!({"userId": new.user, "expiresAt": new.expires_at}),
             output: Admission { secret, user: new.user, expires_at: new.expires_at },
         })
-    }
-}
-
-impl State {
-    /// Adds the end of every session whose user these changes suspend or remove, so that none comes back with them.
-    pub(crate) fn end_sessions(&self, changes: &mut Vec<Change>) -> Result<()> {
-        let mut ending = Vec::new();
-        for change in changes.iter() {
-            let (Change::Put(row) | Change::Remove(row)) = change;
-            if !row.key.starts_with("user ") && !row.key.starts_with("suspension user:") {
-                continue;
-            }
-            let user = match (row.read()?, change) {
-                (Stored::Fact(Fact::User(user)), Change::Put(_)) if user.status == Status::Active => continue,
-                (Stored::Fact(Fact::User(user)), _) => user.id.to_string(),
-                (Stored::Fact(Fact::Suspension(user)), Change::Put(_)) => user.id().to_owned(),
-                _ => continue,
-            };
-            ending.extend(self.sessions.of(&user).collect::<Vec<_>>());
-        }
-        ending.sort_by_key(|session| session.digest);
-        ending.dedup_by_key(|session| session.digest);
-        for session in ending {
-            changes.push(Change::Remove(session.row()?));
-        }
-        Ok(())
     }
 }
 

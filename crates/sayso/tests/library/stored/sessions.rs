@@ -96,6 +96,8 @@ async fn claimed_groups_come_and_go_and_other_tuples_stay() {
     );
     assert_eq!(code(log_in("kim@example.com", &[]).await), Code::NotFound);
     assert!(groups("kim@example.com").await.is_empty() && world.resume(&session.secret).is_err());
+    log_in("kim@example.com", &["finance"]).await.unwrap();
+    assert_eq!(code(world.resume(&session.secret)), Code::InvalidToken, "it ended with the last tuple");
     assert_eq!(code(log_in("admin", &["finance"]).await), Code::Forbidden);
 
     world.apply(&RULES.replace("{id: sam}", "{id: sam, email: sam@example.com}")).await;
