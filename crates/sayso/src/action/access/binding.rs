@@ -1,5 +1,7 @@
 //! What a deny and its approval are bound to, and the token that carries that to the submission.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sayso_policy::{Posed, Request, SUPPORTED_OBLIGATIONS, Subject, WHOLE_CONTEXT, json};
@@ -98,6 +100,17 @@ pub(super) fn subject(sent: &Request<'_>, properties: Option<&json::Object>) -> 
     part([("type", kind), ("id", sent.subject.id())], properties)
 }
 
+/// A request's context, with its input as the member `input`, wherever that was given.
+pub(super) fn context<'r>(sent: &Request<'r>) -> Result<Cow<'r, json::Object>> {
+    let mut context = sent.context.map(Cow::Borrowed).unwrap_or_default();
+    if let Some(input) = sent.input
+        && context.to_mut().insert("input".into(), input.clone()).is_some_and(|other| other != *input)
+    {
+        return Err(Error::invalid("`input` and `context.input` differ, and an approval is of one input"));
+    }
+    Ok(context)
+}
+
 /// The profile's `binding_hash`: of the subject but for its `act`, the action, the resource, and these
 /// members of the context.
 pub(super) fn hash(sent: &Request<'_>, members: &[impl AsRef<str>]) -> Result<String> {
@@ -106,14 +119,14 @@ pub(super) fn hash(sent: &Request<'_>, members: &[impl AsRef<str>]) -> Result<St
             && !PASSING.contains(&key.as_str())
             && !(*key == "input" && value.is_null())
     };
-    let context = sent.context.into_iter().flatten().filter(is_bound);
+    let context = context(sent)?;
     let mut properties = sent.subject_properties.cloned().unwrap_or_default();
     properties.remove("act");
     let bound = json!({
         "subject": subject(sent, Some(&properties)),
         "action": part([("name", sent.action)], sent.action_properties),
         "resource": part([("type", sent.resource_type), ("id", sent.resource_id)], sent.resource_properties),
-        "context": context.map(|(key, value)| (key.clone(), value.clone())).collect::<json::Object>(),
+        "context": context.iter().filter(is_bound).map(|(key, value)| (key.clone(), value.clone())).collect::<json::Object>(),
     });
     Ok(URL_SAFE_NO_PAD.encode(Sha256::digest(digest::canonical(&bound)?)))
 }

@@ -52,7 +52,8 @@ impl Caller {
                 limits::ID_BYTES
             )));
         }
-        let fingerprint = digest::of(&json!([binding::hash(sent, &[""; 0])?, sent.context, submission]))?;
+        let fingerprint =
+            digest::of(&json!([binding::hash(sent, &[""; 0])?, binding::context(sent)?, submission]))?;
         let name = json!([self.subject().to_string(), key, key.is_none().then_some(&fingerprint)]);
         let name = format!("sent_{}", digest::of(&name)?);
         for _ in 0..3 {
@@ -119,7 +120,7 @@ impl Caller {
             }
         }
         let mut request = ActionRequest::new(sent.action, sent.resource_type, sent.resource_id);
-        let mut context = sent.context.cloned().unwrap_or_default();
+        let mut context = binding::context(sent)?.into_owned();
         context.remove(APPROVAL);
         request.input = context.remove("input").filter(|input| !input.is_null());
         request.context = Some(context).filter(|context| !context.is_empty());

@@ -104,6 +104,33 @@ async fn an_approval_allows_its_evaluation_any_number_of_times_until_it_ends() {
 }
 
 #[tokio::test]
+async fn an_input_that_is_given_beside_the_context_is_shown_and_bound_too() {
+    let world = World::new().await;
+    let (bot, asked, larger) = (world.bot(), json!({"amount": 12_000}), json!({"amount": 99_000}));
+    let mut request = Request::new(Subject::Agent("bot"), "refund", "customer", "c1");
+    request.input = Some(&asked);
+    let mut evaluator = bot.evaluator().await.unwrap();
+    let Evaluation::Refused(refusal) = evaluator.answer(&request).await.unwrap() else { panic!("allowed") };
+    let binding_token = refusal.offer.map(|offer| offer.binding_token);
+    let task = bot.request_access(&request, Submission { binding_token, ..Submission::default() }).await;
+    let id = task.unwrap().id;
+    assert_eq!(world.user("maria").approve(&id).await.unwrap().action.input(), &asked);
+
+    let approval = json::Object::from_iter([("approval".into(), json!({"id": id}))]);
+    let mut both = approval.clone();
+    both.insert("input".into(), asked.clone());
+    for (input, context, expected) in [
+        (&asked, &approval, Ok(true)),
+        (&larger, &approval, Ok(false)),
+        (&larger, &both, Err(Code::InvalidRequest)),
+    ] {
+        (request.input, request.context) = (Some(input), Some(context));
+        let answer = evaluator.answer(&request).await.map_err(|error| error.code());
+        assert_eq!(answer.map(|answer| !matches!(answer, Evaluation::Refused(_))), expected, "{input}");
+    }
+}
+
+#[tokio::test]
 async fn an_approval_covers_nothing_else_and_serves_no_other_caller() {
     let (world, refund) = (World::new().await, Refund::large().with("region", json!("eu")));
     let (bot, id) = (world.bot(), world.granted(&refund).await);
