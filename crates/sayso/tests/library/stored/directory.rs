@@ -202,7 +202,7 @@ async fn pages_of_agents_and_policies_hold_just_what_an_export_has() {
 }
 
 #[tokio::test]
-async fn whoever_is_deleted_leaves_nothing_to_the_next_holder_of_the_id() {
+async fn whoever_is_deleted_leaves_only_an_agents_tuples_to_the_next_holder_of_the_id() {
     let world = world().await;
     let admin = world.admin();
     admin.create_agent(Some("temp"), AgentChanges::default()).await.unwrap();
@@ -214,9 +214,12 @@ async fn whoever_is_deleted_leaves_nothing_to_the_next_holder_of_the_id() {
     assert_eq!(code(admin.delete_user("temp").await), Code::InUse);
     world.revoke("doc:2#read@user:temp").await;
     admin.delete_user("temp").await.unwrap();
+    world.write(&["doc:2#read@agent:temp"]).await;
     admin.delete_agent("temp").await.unwrap();
+    assert!(!world.allows("agent:temp read doc:2").await);
 
     admin.create_agent(Some("temp"), AgentChanges::default()).await.unwrap();
+    assert!(world.allows("agent:temp read doc:2").await);
     assert!(admin.create_user("temp", UserChanges::default()).await.unwrap().user.attributes.is_empty());
     for key in keys {
         assert_eq!(code(world.authenticate(&key.secret).await), Code::InvalidToken);
