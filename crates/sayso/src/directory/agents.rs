@@ -113,7 +113,7 @@ fn declared(state: &State, id: &str) -> Option<Agent> {
 }
 
 fn listed(state: &State, agent: &Agent) -> Listed<Agent> {
-    state.listed(Subject::AGENT, &agent.id, agent.clone())
+    Listed { record: agent.clone(), entry: state.entries.agents.get(&agent.id).unwrap_or_default() }
 }
 
 impl Caller {
@@ -130,21 +130,21 @@ impl Caller {
         wanted: impl Fn(&Agent) -> bool,
     ) -> Result<(Vec<AgentState>, usize)> {
         self.survey(|State { entries, snapshot, .. }| {
-            let agents = entries.names_after(Subject::AGENT, after).filter_map(|id| snapshot.agent(id));
+            let agents = entries.agents.names_after(after).filter_map(|id| snapshot.agent(id));
             let agents = agents.filter(|agent| wanted(agent)).take(limit).map(|agent| AgentState {
                 kill_switch: snapshot.kill_switch(&agent.id).cloned(),
                 agent: agent.clone(),
             });
-            Ok((agents.collect(), entries.count(Subject::AGENT)))
+            Ok((agents.collect(), entries.agents.count()))
         })
     }
 
     /// A page of the registered agents, oldest first, and how many there are. For admins.
     pub fn listed_agents(&self, skip: usize, limit: usize) -> Result<(Vec<Listed<Agent>>, usize)> {
         self.survey(|state| {
-            let ids = state.entries.oldest_first(Subject::AGENT).skip(skip).take(limit);
+            let ids = state.entries.agents.oldest_first().skip(skip).take(limit);
             let page = ids.filter_map(|id| Some(listed(state, state.snapshot.agent(id)?)));
-            Ok((page.collect(), state.entries.count(Subject::AGENT)))
+            Ok((page.collect(), state.entries.agents.count()))
         })
     }
 

@@ -3,11 +3,11 @@
 //! These are rows apart, so that applying the same file again changes nothing.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use sayso_policy::{Fact, Resource, Subject};
 use serde::{Deserialize, Serialize};
 
+use super::register::Register;
 use crate::state::State;
 use crate::state::rows::Stored;
 use crate::store::{Change, FactRow};
@@ -42,62 +42,38 @@ pub struct Listed<T> {
     pub entry: Entry,
 }
 
-/// An organization's entries, indexed so that a page of them reads none of the others.
+/// An organization's entries. Their keys are those of their facts.
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
-    /// By the key of the fact.
-    by_key: imbl::OrdMap<String, Entry>,
-    /// For each kind, its numbers and names.
-    by_number: imbl::OrdMap<String, imbl::OrdSet<(u64, String)>>,
+    pub(super) agents: Register,
+    pub(super) policies: Register,
+    last: u64,
 }
 
 impl Entries {
     pub(crate) fn put(&mut self, key: String, entry: Entry) {
-        self.remove(&key);
-        if let Some((kind, name)) = key.split_once(' ') {
-            self.by_number.entry(kind.into()).or_default().insert((entry.number, name.into()));
+        match key.split_once(' ') {
+            Some(("agent", id)) => self.agents.put(id, entry),
+            Some(("policy", name)) => self.policies.put(name, entry),
+            _ if key == LAST => self.last = entry.number,
+            _ => {}
         }
-        self.by_key.insert(key, entry);
     }
 
     pub(crate) fn remove(&mut self, key: &str) {
-        if let Some((old, (kind, name))) = self.by_key.remove(key).zip(key.split_once(' ')) {
-            self.by_number.entry(kind.into()).or_default().remove(&(old.number, name.into()));
+        match key.split_once(' ') {
+            Some(("agent", id)) => self.agents.remove(id),
+            Some(("policy", name)) => self.policies.remove(name),
+            _ => {}
         }
     }
 
-    pub(super) fn get(&self, kind: &str, name: &str) -> Option<&Entry> {
-        self.by_key.get(&key(kind, name))
-    }
-
-    pub(super) fn count(&self, kind: &str) -> usize {
-        self.by_number.get(kind).map_or(0, imbl::OrdSet::len)
-    }
-
-    pub(super) fn name_of(&self, kind: &str, number: u64) -> Option<&str> {
-        let (found, name) = self.by_number.get(kind)?.range((number, String::new())..).next()?;
-        (*found == number).then_some(name)
-    }
-
-    /// The names of a kind, oldest first.
-    pub(super) fn oldest_first(&self, kind: &str) -> impl Iterator<Item = &str> {
-        self.by_number.get(kind).into_iter().flatten().map(|(_, name)| name.as_str())
-    }
-
-    /// The names of a kind that sort after this one, in order.
-    pub(super) fn names_after(&self, kind: &'static str, after: &str) -> impl Iterator<Item = &str> {
-        let keys = self.by_key.range((Bound::Excluded(key(kind, after)), Bound::Unbounded));
-        keys.map_while(move |(key, _)| key.strip_prefix(kind)?.strip_prefix(' '))
-    }
-}
-
-pub(super) fn key(kind: &str, name: &str) -> String {
-    format!("{kind} {name}")
-}
-
-impl State {
-    pub(super) fn listed<T>(&self, kind: &str, name: &str, record: T) -> Listed<T> {
-        Listed { record, entry: self.entries.get(kind, name).cloned().unwrap_or_default() }
+    fn get(&self, key: &str) -> Option<Entry> {
+        match key.split_once(' ')? {
+            ("agent", id) => self.agents.get(id),
+            ("policy", name) => self.policies.get(name),
+            _ => None,
+        }
     }
 }
 
@@ -109,13 +85,13 @@ pub(crate) fn follow(
     given: Vec<(String, Entry)>,
     now: Millis,
 ) -> Result<()> {
-    let given_out = state.entries.by_key.get(LAST).map_or(0, |last| last.number);
+    let given_out = state.entries.last;
     let (mut last, mut more, mut given) = (given_out, Vec::new(), BTreeMap::from_iter(given));
     for change in changes.iter() {
         let (Change::Put(row) | Change::Remove(row)) = change;
         match (row.key.split_once(' ').map(|(kind, _)| kind), change) {
             (Some("agent" | "policy"), Change::Put(_)) => {
-                let known = given.remove(&row.key).or_else(|| state.entries.by_key.get(&row.key).cloned());
+                let known = given.remove(&row.key).or_else(|| state.entries.get(&row.key));
                 let mut entry =
                     Entry { updated_at: now, from_file: row.from_file, ..known.unwrap_or_default() };
                 if entry.number == 0 {
@@ -131,7 +107,8 @@ pub(crate) fn follow(
             _ => {}
         }
     }
-    for (key, entry) in given.into_iter().filter(|(key, entry)| state.entries.by_key.get(key) != Some(entry))
+    for (key, entry) in
+        given.into_iter().filter(|(key, entry)| state.entries.get(key).as_ref() != Some(entry))
     {
         more.push(Change::Put(FactRow::of_entry(&key, &Entry { updated_at: now, ..entry })?));
     }

@@ -5,6 +5,7 @@ mod agents;
 mod attributes;
 mod entries;
 mod policies;
+mod register;
 mod settings;
 mod users;
 

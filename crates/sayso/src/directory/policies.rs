@@ -3,7 +3,6 @@
 use sayso_policy::{Fact, Policy};
 use serde_json::json;
 
-use super::entries::key;
 use super::{Edit, Entry, Listed, taken};
 use crate::state::State;
 use crate::{Caller, Error, Result, limits};
@@ -21,11 +20,11 @@ impl Listed<Policy> {
 
 impl State {
     pub(crate) fn listed_policy(&self, policy: &Policy) -> Listed<Policy> {
-        self.listed(POLICY, &policy.name, policy.clone())
+        Listed { record: policy.clone(), entry: self.entries.policies.get(&policy.name).unwrap_or_default() }
     }
 
     fn numbered_policy(&self, number: u64) -> Result<Listed<Policy>> {
-        let policy = self.entries.name_of(POLICY, number).and_then(|name| self.snapshot.policy(name));
+        let policy = self.entries.policies.name_of(number).and_then(|name| self.snapshot.policy(name));
         Ok(self.listed_policy(policy.ok_or_else(|| Error::not_found(POLICY))?))
     }
 
@@ -35,14 +34,14 @@ impl State {
         if entry.slug.as_ref().is_some_and(|slug| slug.is_empty() || slug.len() > limits::NAME_BYTES) {
             return Err(Error::invalid(format!("`slug` has 1 to {} bytes", limits::NAME_BYTES)));
         }
-        let other = |name: &str| self.entries.get(POLICY, name).filter(|other| other.number != entry.number);
+        let other = |name: &str| self.entries.policies.get(name).filter(|other| other.number != entry.number);
         let has_its_slug =
-            || self.entries.oldest_first(POLICY).filter_map(other).any(|other| other.slug == entry.slug);
+            || self.entries.policies.oldest_first().filter_map(other).any(|other| other.slug == entry.slug);
         if other(&policy.name).is_some() || entry.slug.is_some() && has_its_slug() {
             return Err(taken("a policy with that name or slug"));
         }
         let mut edit = Edit::new(event, POLICY, &policy.name).noting(json!({"policy": policy}));
-        edit.entries.push((key(POLICY, &policy.name), entry));
+        edit.entries.push((format!("{POLICY} {}", policy.name), entry));
         Ok(edit.put(Fact::Policy(policy.into())))
     }
 }
@@ -51,9 +50,9 @@ impl Caller {
     /// A page of the policies, oldest first, and how many there are. For admins.
     pub fn policies(&self, skip: usize, limit: usize) -> Result<(Vec<Listed<Policy>>, usize)> {
         self.survey(|state| {
-            let names = state.entries.oldest_first(POLICY).skip(skip).take(limit);
+            let names = state.entries.policies.oldest_first().skip(skip).take(limit);
             let page = names.filter_map(|name| Some(state.listed_policy(state.snapshot.policy(name)?)));
-            Ok((page.collect(), state.entries.count(POLICY)))
+            Ok((page.collect(), state.entries.policies.count()))
         })
     }
 
