@@ -17,7 +17,7 @@ impl Client {
         self.post(&["handoffs", "verify"], &json!({"envelope": envelope, "audience": audience})).await
     }
 
-    /// The JWKs that verify what the organization signs. See [`sayso::Caller::handoff_key`].
+    /// The JWKs that verify what the organization signs. See [`sayso::Caller::handoff_keys`].
     pub async fn handoff_keys(&self) -> Result<Vec<Value>> {
         #[derive(Deserialize)]
         struct Set {
