@@ -3,6 +3,8 @@
 import json
 import socket
 import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -126,6 +128,50 @@ def test_a_proxy_in_the_environment_is_not_used_for_loopback(monkeypatch: pytest
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{dead.getsockname()[1]}")
         with Sayso() as client:
             assert client.evaluate("agent:bot", "read", "invoice:i1")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "asked"),
+    [("https", b"CONNECT sayso.invalid:443 "), ("http", b"POST http://sayso.invalid/api/")],
+)
+def test_another_host_is_reached_through_the_proxy(
+    world: World, scheme: str, asked: bytes, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv(f"{scheme}_proxy", f"http://ann:p%40ss@127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("SAYSO_DANGEROUSLY_UNENCRYPTED", "1")
+        with pytest.raises(Unreachable):
+            world.client(url=f"{scheme}://sayso.invalid", timeout=0.2).restore("bot")
+        proxy.settimeout(5)
+        with proxy.accept()[0] as connection:
+            head = connection.recv(4096)
+    assert head.startswith(asked) and b"Proxy-Authorization: Basic YW5uOnBAc3M=" in head
+    assert (b"Bearer" in head) == (scheme == "http")
+
+
+def test_a_connection_that_the_server_closed_is_not_used_again(world: World) -> None:
+    def answer_once() -> None:
+        with listener.accept()[0] as connection:
+            request = b""
+            while not request.endswith(b"}"):
+                request += connection.recv(4096)
+            connection.sendall(b'HTTP/1.1 200 OK\r\nContent-Length: 16\r\n\r\n{"leaseId": "l"}')
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        listener.settimeout(5)
+        client = world.client(url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        for _ in range(2):
+            answered = threads.submit(answer_once)
+            assert client.lease("act_1")["leaseId"] == "l"
+            answered.result()
+            # An event loop learns of the end in its own time.
+            time.sleep(0.1)
+
+
+def test_an_asyncio_client_that_is_never_closed_says_nothing() -> None:
+    use = "asyncio.run(client.evaluate('agent:bot', 'read', 'invoice:i1'))"
+    program = f"import asyncio, sayso; client = sayso.AsyncSayso(); {use}; {use}"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr == b""
 
 
 def test_https_needs_a_trusted_authority(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -3,11 +3,14 @@
 import collections
 import datetime
 import decimal
+import hashlib
 import http
 import math
+import random
 from typing import Any
 
 import pytest
+import rfc8785
 from conftest import World, person
 
 from sayso import NotJson, Pending, digest
@@ -74,6 +77,14 @@ def test_digests_order_members_as_the_server_does(world: World) -> None:
     input = {key: 1 for key in ["b", "B", "10", "9", "\uff5e", "😀", ""]}
     simulated = world.client().simulate("read", "customer:c1", effects=["read"], input=input)
     assert simulated["action"]["inputDigest"] == digest(input)
+
+
+def test_the_quick_digest_is_the_canonical_one() -> None:
+    chance = random.Random(1)
+    floats = [chance.uniform(-10, 10) * 10.0**power for power in range(-9, 24) for _ in range(50)]
+    texts = [chr(code) for code in [*range(0x100), 0x2028, 0xFFFF, 0x10000]]
+    for value in [*KEPT, *floats, 1e-4, 9.999e-5, texts, dict.fromkeys(reversed(texts[:0x80]), 0.5)]:
+        assert digest(value) == hashlib.sha256(rfc8785.dumps(value)).hexdigest()
 
 
 def test_a_result_that_json_would_change_is_returned_and_has_no_digest(world: World) -> None:

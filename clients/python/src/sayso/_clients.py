@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, cast
 
 from ._api import Api
+from ._blocking import Blocking
 from ._guard import Description, Guard, Guarded, Input
-from ._transport import Awaiting, Blocking
+from ._transport import Transport
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -59,7 +60,12 @@ class Sayso(Api):
 class AsyncSayso(Api):
     """As `Sayso`, for the tasks of one asyncio event loop."""
 
-    _open = Awaiting
+    @staticmethod
+    def _open(url: str | None, token: str | None, timeout: float) -> Transport:
+        # aiohttp is slow to import, and a blocking client has no use for it.
+        from ._awaiting import Awaiting
+
+        return Awaiting(url, token, timeout)
 
     def guard(
         self, action: str, **description: Unpack[Description]

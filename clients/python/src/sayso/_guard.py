@@ -86,9 +86,13 @@ class Guard:
         check_options(self.description, Description)
         if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
             raise TypeError("a generator cannot be guarded, since it would run after its receipt")
-        for parameter in inspect.signature(self.function).parameters.values():
+        for parameter in self._signature.parameters.values():
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
                 raise TypeError(f"`{parameter.name}` cannot be passed by name, as a guard passes arguments")
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
 
     def wrapper(self) -> Any:
         """A real function with the original's signature, since agent frameworks make tools from that."""
@@ -108,12 +112,11 @@ class Guard:
 
     def _bind(self, /, *args: Any, **kwargs: Any) -> Input:
         """Every argument by name. Defaults are part of what runs, so they are part of what is approved."""
-        signature = inspect.signature(self.function)
-        bound = signature.bind(*args, **kwargs)
+        bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         input: Input = {}
         for name, value in bound.arguments.items():
-            is_rest = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+            is_rest = self._signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             input.update(value if is_rest else {name: value})
         return cast(Input, exact_copy(input, "input"))
 

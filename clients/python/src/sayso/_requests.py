@@ -48,7 +48,7 @@ def action_request(
         action=action,
         resource=entity(resource),
         effects=effects,
-        input=exact_copy(input, "input"),
+        input=input,
         spend=spend,
         # With a key, sending the request again makes no second action.
         idempotencyKey=terms["key"] if "key" in terms else str(uuid.uuid4()),

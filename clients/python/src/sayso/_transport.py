@@ -4,23 +4,26 @@ Everything above this is written once, as coroutines. A blocking transport's nev
 blocking client runs them to their end with no event loop.
 """
 
-import asyncio
+import base64
+import json
 import os
 import re
 import ssl
-import time
 from abc import ABC, abstractmethod
-from typing import Any
-from urllib.parse import quote
-
-import httpx
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
 from ._errors import Unreachable, refusal
 from ._json import exact_copy
 
 _PAUSES = (0.1, 0.4, 1.0)
 _UNENCRYPTED = "SAYSO_DANGEROUSLY_UNENCRYPTED"
+_URL = re.compile(r"https?://(?!.*[@?#\\])[!-~]+", re.IGNORECASE)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
+# The server closes an idle connection, and a request that met that might not be sent again.
+IDLE_SECONDS = 20
 
 
 def segment(id: str) -> str:
@@ -30,14 +33,38 @@ def segment(id: str) -> str:
     return quote(id, safe="")
 
 
-class Transport(ABC):
-    http: httpx.Client | httpx.AsyncClient
+class NoReply(Exception):
+    """The connection failed, for the reason that this was raised from."""
 
+
+class Proxy(NamedTuple):
+    url: SplitResult
+    headers: dict[str, str]
+
+
+def _proxy_for(url: SplitResult) -> Proxy | None:
+    # Slow to import, and of no use to a server on this machine.
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    named = proxies.get(url.scheme) or proxies.get("all")
+    if not named or proxy_bypass(url.netloc):
+        return None
+    proxy = urlsplit(named if "://" in named else f"http://{named}")
+    if proxy.scheme != "http" or not proxy.hostname:
+        raise ValueError("the environment's proxy must be like `http://proxy.example.com:3128`")
+    user, _, address = proxy.netloc.rpartition("@")
+    headers = {"Proxy-Authorization": f"Basic {base64.b64encode(unquote(user).encode()).decode()}"}
+    return Proxy(urlsplit(f"http://{address}"), headers if user else {})
+
+
+class Transport(ABC):
     def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
-        self.url = httpx.URL(os.environ.get("SAYSO_URL") or "http://127.0.0.1:7296" if url is None else url)
-        if self.url.scheme not in ("http", "https") or self.url.userinfo or self.url.query:
+        url = os.environ.get("SAYSO_URL") or "http://127.0.0.1:7296" if url is None else url
+        self.url = urlsplit(url.rstrip("/"))
+        if not _URL.fullmatch(url) or not self.url.hostname or self.url.port == 0:
             raise ValueError("the server's URL must be like `http://127.0.0.1:7296`")
-        is_local = _LOOPBACK.fullmatch(self.url.host)
+        is_local = _LOOPBACK.fullmatch(self.url.hostname)
         if self.url.scheme == "http" and not is_local and os.environ.get(_UNENCRYPTED) != "1":
             raise ValueError(
                 "plain HTTP to another host would send the token in the clear; "
@@ -46,23 +73,19 @@ class Transport(ABC):
         token = (os.environ.get("SAYSO_TOKEN", "") if token is None else token).strip()
         if not re.fullmatch("[!-~]+", token):
             raise ValueError("pass a `token` or set SAYSO_TOKEN; `sayso token create` makes one")
-        authorities = os.environ.get("SAYSO_CA_FILE")
         self.timeout = timeout
-        self.open(
-            base_url=self.url,
-            headers={"Authorization": f"Bearer {token}"},
-            verify=ssl.create_default_context(cafile=authorities) if authorities else True,
-            # A proxy in the environment is for other hosts, and would be shown the token.
-            trust_env=not is_local,
-            # Those who wait for a verdict hold a connection each, and must not keep a receipt from one.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        )
+        self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        # Reading the authorities takes as long as hundreds of calls.
+        authorities = os.environ.get("SAYSO_CA_FILE") or None
+        self.tls = ssl.create_default_context(cafile=authorities) if self.url.scheme == "https" else None
+        # A proxy in the environment is for other hosts, and would be shown the token.
+        self.proxy = None if is_local else _proxy_for(self.url)
+        if self.proxy and not self.tls:
+            self.headers |= self.proxy.headers
 
     @abstractmethod
-    def open(self, **settings: Any) -> None: ...
-
-    @abstractmethod
-    async def send(self, request: httpx.Request) -> httpx.Response: ...
+    async def send(self, method: str, target: str, body: bytes | None, timeout: float) -> tuple[int, bytes]:
+        """Gives the status and the body, or raises `NoReply`. `target` follows the server's URL."""
 
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
@@ -74,74 +97,42 @@ class Transport(ABC):
         self,
         method: str,
         path: str,
-        body: Any = None,
+        body: Mapping[str, Any] | None = None,
         *,
         query: dict[str, Any] | None = None,
         repeatable: bool = True,
         wait: float = 0,
     ) -> Any:
-        request = self.http.build_request(
-            method,
-            f"/api/v1/{path}",
-            json=exact_copy(body, "body"),
-            params=query,
-            timeout=self.timeout + wait,
-        )
+        target = f"/api/v1/{path}?{urlencode(query)}" if query else f"/api/v1/{path}"
+        request = method, target, None if body is None else _encode(body), self.timeout + wait
         for pause in _PAUSES if repeatable else ():
             try:
-                return await self._once(request)
+                return await self._once(*request)
             except Unreachable:
                 await self.sleep(pause)
-        return await self._once(request)
+        return await self._once(*request)
 
-    async def _once(self, request: httpx.Request) -> dict[str, Any]:
+    async def _once(self, method: str, target: str, sent: bytes | None, timeout: float) -> dict[str, Any]:
         try:
-            response = await self.send(request)
-        except httpx.RequestError as error:
-            raise self._unreachable(str(error) or type(error).__name__) from error
+            status, content = await self.send(method, target, sent, timeout)
+        except NoReply as failure:
+            cause = failure.__cause__
+            raise self._unreachable(str(cause) or type(cause).__name__) from cause
         try:
-            body = response.json()
+            body = json.loads(content)
         except ValueError:
             body = None
         if not isinstance(body, dict):
-            raise self._unreachable(f"HTTP {response.status_code}, and not sayso's JSON")
-        if response.is_success:
+            raise self._unreachable(f"HTTP {status}, and not sayso's JSON")
+        if 200 <= status < 300:
             return body
-        if response.is_client_error and "error" in body and "message" in body:
-            raise refusal(response.status_code, body)
-        raise self._unreachable(f"HTTP {response.status_code}: {body.get('message')}")
+        if 400 <= status < 500 and "error" in body and "message" in body:
+            raise refusal(status, body)
+        raise self._unreachable(f"HTTP {status}: {body.get('message')}")
 
     def _unreachable(self, cause: str) -> Unreachable:
-        return Unreachable("unavailable", f"no answer from sayso at {self.url}: {cause}")
+        return Unreachable("unavailable", f"no answer from sayso at {self.url.geturl()}: {cause}")
 
 
-class Blocking(Transport):
-    http: httpx.Client
-
-    def open(self, **settings: Any) -> None:
-        self.http = httpx.Client(**settings)
-
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        return self.http.send(request)
-
-    async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)  # noqa: ASYNC251
-
-    async def close(self) -> None:
-        self.http.close()
-
-
-class Awaiting(Transport):
-    http: httpx.AsyncClient
-
-    def open(self, **settings: Any) -> None:
-        self.http = httpx.AsyncClient(**settings)
-
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        return await self.http.send(request)
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
-    async def close(self) -> None:
-        await self.http.aclose()
+def _encode(body: Mapping[str, Any]) -> bytes:
+    return _ENCODER.encode({name: exact_copy(value, name) for name, value in body.items()}).encode()
