@@ -1,158 +1,124 @@
-"""The time that a gateway adds to an allowed call, receipt included: gateway.py SAYSO [MCP_PROXY]
+"""The time that a gateway adds to an allowed call, receipt included: gateway.py SAYSO [PACKAGES]
 
-One client makes calls one after another, in rounds that take turns between the ways to the server.
+PACKAGES is where bench/package.json is installed. With it, the bridge mcp-proxy is timed too, and every
+way again with the official TypeScript client. One client makes calls one after another, in rounds that
+take turns between the ways to the server.
 """
 
-import http.client
 import json
-import os
-import socket
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
+from typing import Any
 
-from upstream import text_result
+from mcp_client import OverHttp, OverStdio, Session, upstream
+from rig import HERE, Server, await_port, free_port, report
+from upstream import text, text_result, tool_list
 
-UPSTREAM = [sys.executable, str(Path(__file__).resolve().with_name("upstream.py"))]
-SIZES = {1_000: 400, 1_000_000: 30}
-ROUNDS = 5
+ROUNDS = 4
+# Node takes some thousands of calls to reach its speed.
+WARM_UP_CALLS = 3000
 
-Send = Callable[[bytes, bool], bytes]
-
-
-@contextmanager
-def running(command: list[str], env: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=env, bufsize=1 << 20, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
+# A command, or a port and a path.
+Way = list[str] | tuple[int, str]
+# A method, its params, its result, and how often a round asks.
+Work = tuple[str, dict[str, Any], bytes, int]
 
 
-def over_stdio(process: subprocess.Popen[bytes]) -> Send:
-    def send(message: bytes, is_answered: bool) -> bytes:
-        process.stdin.write(message + b"\n")
-        process.stdin.flush()
-        return process.stdout.readline() if is_answered else b""
-
-    return send
+def call(size: int, times: int, **arguments: Any) -> Work:
+    return "tools/call", {"name": "text_0", "arguments": {"size": size} | arguments}, text_result(size), times
 
 
-def over_http(port: int, path: str, token: str) -> Send:
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    headers["Authorization"] = f"Bearer {token}"
-
-    def send(message: bytes, _: bool) -> bytes:
-        connection.request("POST", path, message, headers)
-        response = connection.getresponse()
-        if session := response.getheader("Mcp-Session-Id"):
-            headers.update({"Mcp-Session-Id": session, "MCP-Protocol-Version": "2025-06-18"})
-        return response.read()
-
-    return send
+def rows(count: int) -> list[dict[str, Any]]:
+    return [
+        {"id": at, "name": f"Customer {at}", "balance": at / 4, "tags": ["a", "b"]} for at in range(count)
+    ]
 
 
-def request(number: int, method: str, params: dict) -> bytes:
-    return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).encode()
+SMALL = call(1000, 300)
+# By the number of tools that the server has.
+WORK: dict[int, dict[str, Work]] = {
+    100: {
+        "a result of 1 kB": SMALL,
+        "a result of 1 MB": call(1_000_000, 10),
+        "an argument of 100 kB": call(1000, 20, field_0=text(100_000)),
+        "an argument of 1 MB": call(1000, 5, field_0=text(1_000_000)),
+        "an argument of 1,000 rows": call(1000, 10, rows=rows(1000)),
+        "an argument of 10,000 rows": call(1000, 3, rows=rows(10_000)),
+        "a list of 100 tools": ("tools/list", {}, tool_list(100), 20),
+    },
+    1000: {"a list of 1,000 tools": ("tools/list", {}, tool_list(1000), 5)},
+}
 
 
-def opened(send: Send) -> Send:
-    about = {"name": "bench", "version": "1"}
-    send(
-        request(0, "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}),
-        True,
-    )
-    send(b'{"jsonrpc":"2.0","method":"notifications/initialized"}', False)
-    return send
+def ways(server: Server, tools: int, packages: str | None) -> dict[str, Way]:
+    gateway = [server.sayso, "gateway", "--server", "s"]
+    found: dict[str, Way] = {
+        "direct": upstream(tools),
+        "beside the client": [*gateway, "--", *upstream(tools)],
+        "on the server": (server.port, "/mcp/s"),
+        "on the server, through the bridge": gateway,
+    }
+    if packages:
+        port, peer = free_port(), f"{packages}/node_modules/.bin/mcp-proxy"
+        server.run([peer, "--host=127.0.0.1", f"--port={port}", "--server=stream", "--", *upstream(tools)])
+        await_port(port)
+        found["mcp-proxy"] = (port, "/mcp")
+    return found
 
 
-def timed(send: Send, size: int, numbers: range) -> list[float]:
-    times, expected = [], json.loads(text_result(size))
-    for number in numbers:
-        call = request(number, "tools/call", {"name": "text", "arguments": {"size": size}})
-        start = time.perf_counter()
-        answer = send(call, True)
-        times.append((time.perf_counter() - start) * 1000)
-        assert json.loads(answer[answer.index(b"{") :])["result"] == expected, answer[:300]
+def timed(session: Session, work: Work) -> list[float]:
+    method, params, result, count = work
+    times, expected = [], json.loads(result)
+    for _ in range(count):
+        taken, answer = session.ask(method, params)
+        assert answer == expected, str(answer)[:300]
+        times.append(taken)
     return times
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def compare(client: str, work: str, times: dict[str, list[float]]) -> None:
+    direct = statistics.median(times["direct"])
+    for way, taken in times.items():
+        median, slow = statistics.median(taken), sorted(taken)[len(taken) * 99 // 100]
+        report(client=client, work=work, way=way, medianMs=median, addedMs=median - direct, p99Ms=slow)
 
 
-def await_port(port: int) -> None:
-    for _ in range(300):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    sys.exit(f"nothing listens on port {port}")
-
-
-def ways(stack: ExitStack, sayso: str, peer: str | None) -> dict[str, Send]:
-    folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-    server = {"command": UPSTREAM[0], "args": UPSTREAM[1:]}
-    policy = {"agents": [{"id": "a"}], "tuples": ["mcp_server:s#invoke@agent:a"], "servers": {"s": server}}
-    (folder / "sayso.json").write_text(json.dumps(policy))
-    env = {"PATH": os.environ["PATH"], "SAYSO_URL": f"http://127.0.0.1:{port}"}
-
-    def run(*command: str) -> subprocess.Popen[bytes]:
-        return stack.enter_context(running(list(command), env))
-
-    serve = run(
-        sayso,
-        "serve",
-        "--json",
-        f"--policy={folder}/sayso.json",
-        f"--data={folder}/data",
-        f"--listen=127.0.0.1:{port}",
-    )
-    env["SAYSO_TOKEN"] = json.loads(serve.stdout.readline())["adminToken"]
-    env["SAYSO_TOKEN"] = token = subprocess.check_output(
-        [sayso, "token", "create", "agent:a"], env=env, text=True
-    ).strip()
-    found = {
-        "direct": over_stdio(run(*UPSTREAM)),
-        "beside the client": over_stdio(run(sayso, "gateway", "--server", "s", "--", *UPSTREAM)),
-        "on the server": over_http(port, "/mcp/s", token),
-        "on the server, through the bridge": over_stdio(run(sayso, "gateway", "--server", "s")),
+def with_lean_client(server: Server, token: str, found: dict[str, Way], works: dict[str, Work]) -> None:
+    sessions = {
+        name: OverStdio(server.run(way, token)) if isinstance(way, list) else OverHttp(*way, token)
+        for name, way in found.items()
     }
-    if peer:
-        port = free_port()
-        run(peer, "--host", "127.0.0.1", "--port", str(port), "--server", "stream", "--", *UPSTREAM)
-        await_port(port)
-        found["mcp-proxy"] = over_http(port, "/mcp", "none")
-    return {name: opened(send) for name, send in found.items()}
+    for name, work in works.items():
+        times: dict[str, list[float]] = {way: [] for way in sessions}
+        for turn in range(-WARM_UP_CALLS // work[3] if work is SMALL else -1, ROUNDS):
+            for way, session in sessions.items():
+                taken = timed(session, work)
+                times[way] += taken if turn >= 0 else []
+        compare("lean", name, times)
 
 
-def main(sayso: str, peer: str | None = None) -> None:
-    with ExitStack() as stack:
-        senders, number = ways(stack, sayso, peer), 1
-        for size, calls in SIZES.items():
-            times: dict[str, list[float]] = {name: [] for name in senders}
-            # The first two rounds warm up.
-            for turn in range(-2, ROUNDS):
-                for name, send in senders.items():
-                    taken = timed(send, size, range(number, number := number + calls))
-                    times[name] += taken if turn >= 0 else []
-            direct = statistics.median(times["direct"])
-            for name, taken in times.items():
-                median, slow = statistics.median(taken), statistics.quantiles(taken, n=100)[-1]
-                figures = {"medianMs": median, "addedMs": median - direct, "p99Ms": slow}
-                print(
-                    json.dumps(
-                        {"way": name, "bytes": size} | {key: round(ms, 3) for key, ms in figures.items()}
-                    )
-                )
+def with_official_client(server: Server, token: str, found: dict[str, Way], packages: str) -> None:
+    _, params, result, calls = SMALL
+    plan = {"ways": found, "params": params, "result": json.loads(result), "calls": calls}
+    plan |= {"warmUps": WARM_UP_CALLS // calls, "rounds": ROUNDS}
+    command = ["node", str(HERE / "gateway.mjs"), packages, json.dumps(plan)]
+    times = json.loads(subprocess.check_output(command, env=server.environment(token)))
+    compare("official", "a result of 1 kB", times)
+
+
+def main(sayso: str, packages: str | None = None) -> None:
+    for tools, works in WORK.items():
+        command, *args = upstream(tools)
+        policy = {"agents": [{"id": "a"}], "tuples": ["mcp_server:s#invoke@agent:a"]}
+        with ExitStack() as stack:
+            server = Server(stack, sayso, policy | {"servers": {"s": {"command": command, "args": args}}})
+            (token,) = server.tokens(["agent:a"])
+            found = ways(server, tools, packages)
+            if packages and SMALL in works.values():
+                with_official_client(server, token, found, packages)
+            with_lean_client(server, token, found, works)
 
 
 if __name__ == "__main__":

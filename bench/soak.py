@@ -181,7 +181,7 @@ class Traffic:
             opening = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}
             self.mcp("POST", {"id": "open", "method": "initialize", "params": opening})
             self.mcp("POST", {"method": "notifications/initialized"})
-        call = {"name": "text", "arguments": {"size": 1000}}
+        call = {"name": "text_0", "arguments": {"size": 1000}}
         answer = self.mcp("POST", {"id": number, "method": "tools/call", "params": call})
         assert b"brown fox" in answer, answer
         self.events["action.completed"] += 1
