@@ -1,8 +1,11 @@
 """The programs that a gateway runs: what they are given, and that none outlives it."""
 
 import json
+import os
 import shlex
 import signal
+import socket
+import subprocess
 
 import pytest
 from wire import MODERN, PATIENCE, Json
@@ -80,6 +83,35 @@ def test_a_program_that_cannot_start_is_an_error_that_names_the_cause(world: Wor
     world.start()
     started = world.run("gateway", "--server", "shop", "--", "./missing", subject="agent:bot")
     assert (started.returncode, started.stdout) == (2, "") and "No such file" in started.stderr
+
+
+def test_a_program_is_the_first_of_its_name_that_can_run_in_its_own_path(world: World) -> None:
+    folders = [world.folder / name for name in ("unrunnable", "first", "second")]
+    for folder, mode in zip(folders, (0o644, 0o755, 0o755), strict=True):
+        folder.mkdir()
+        line = f"echo {folder.name} >found; exec {shlex.join(python('shop.py', world.folder))}"
+        (folder / "shop").write_text(f"#!/bin/sh\n{line}\n")
+        (folder / "shop").chmod(mode)
+    world.start(shop={"command": "shop", "args": [], "env": {"PATH": ":".join(map(str, folders))}})
+    assert said(world.http().call("look")) == "done"
+    assert (world.folder / "found").read_text() == "first\n"
+
+
+@pytest.mark.parametrize("is_log_too", [False, True])
+def test_a_gateway_leaves_its_streams_blocking_for_others_who_have_them(
+    world: World, is_log_too: bool
+) -> None:
+    world.start()
+    ours, theirs = socket.socketpair()
+    ours.settimeout(PATIENCE)
+    command = [os.environ["SAYSO_BIN"], *world.gateway("local")]
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs if is_log_too else subprocess.DEVNULL}
+    with theirs, subprocess.Popen(command, env=world.environment(), cwd=world.folder, **streams), ours:
+        ours.sendall(b"{\n")
+        assert b"-32700" in ours.recv(4096)
+        assert os.get_blocking(theirs.fileno()) == is_log_too
+        ours.shutdown(socket.SHUT_WR)
+        eventually(lambda: os.get_blocking(theirs.fileno()))
 
 
 def test_an_entry_that_came_by_apply_is_never_run(world: World) -> None:

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use reqwest::Method;
 use sayso::Listing;
-use sayso::mcp::{GatewaySettings, Pin, Reach, ServerStatus, Standing, ToolChoice};
+use sayso::mcp::{GatewaySettings, Offer, Pin, ServerStatus, Standing, ToolChoice};
 use sayso::store::Revision;
+use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -28,8 +29,14 @@ impl Client {
     }
 
     /// See [`sayso::Caller::standings`].
-    pub async fn standings(&self, reach: &Reach) -> Result<Vec<Standing>> {
-        self.post(&["mcp", "reach"], reach).await.map(items)
+    pub async fn standings(&self, offers: &[&Offer], grant: Option<&str>) -> Result<Vec<Standing>> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reach<'a> {
+            offers: &'a [&'a Offer],
+            delegation_id: Option<&'a str>,
+        }
+        self.post(&["mcp", "reach"], &Reach { offers, delegation_id: grant }).await.map(items)
     }
 
     /// See [`sayso::Caller::show_tools`].

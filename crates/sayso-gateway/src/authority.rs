@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sayso::mcp::{GatewaySettings, Offer, Reach, Standing};
+use sayso::mcp::{GatewaySettings, Offer, Standing};
 use sayso::store::Revision;
 use sayso::{ActionRequest, ActionState, Caller, Code, Report};
 use sayso_client::Client;
 use serde_json::Value;
 
 /// How long one wait for a change of rules lasts.
-pub(crate) const LONG_WAIT: Duration = Duration::from_secs(60);
+const LONG_WAIT: Duration = Duration::from_secs(60);
 
 /// Why sayso gave no answer. Either way, nothing may run.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,7 +30,7 @@ pub enum Fault {
 pub trait Authority: Send + Sync + 'static {
     async fn gateway_settings(&self, server: &str, known: Option<Revision>)
     -> Result<GatewaySettings, Fault>;
-    async fn standings(&self, reach: &Reach) -> Result<Vec<Standing>, Fault>;
+    async fn standings(&self, offers: &[&Offer], grant: Option<&str>) -> Result<Vec<Standing>, Fault>;
     async fn show_tools(&self, server: &str, tools: Vec<Value>, grant: Option<&str>) -> Result<(), Fault>;
     async fn call(&self, request: ActionRequest, executor: &str) -> Result<ActionState, Fault>;
     async fn wait(&self, action_id: &str, patience: Duration) -> Result<ActionState, Fault>;
@@ -51,17 +51,16 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub(crate) async fn reach(&self, offers: Vec<Offer>) -> Result<Vec<Standing>, Fault> {
+    pub(crate) async fn reach(&self, offers: &[&Offer]) -> Result<Vec<Standing>, Fault> {
         let mut all = Vec::with_capacity(offers.len());
         for some in offers.chunks(1000) {
-            let reach = Reach { delegation_id: self.delegation.clone(), offers: some.into() };
-            all.extend(self.authority.standings(&reach).await?);
+            all.extend(self.authority.standings(some, self.delegation.as_deref()).await?);
         }
         Ok(all)
     }
 
     pub(crate) async fn can_reach(&self, offer: Offer) -> bool {
-        self.reach(vec![offer]).await.is_ok_and(|standing| standing == [Standing::Open])
+        self.reach(&[&offer]).await.is_ok_and(|standing| standing == [Standing::Open])
     }
 
     /// Ends once its credential no longer works, so that no stream outlives a revocation.
@@ -104,8 +103,8 @@ impl Authority for Caller {
         Ok(self.gateway_settings(server, known, LONG_WAIT).await?)
     }
 
-    async fn standings(&self, reach: &Reach) -> Result<Vec<Standing>, Fault> {
-        Ok(self.standings(reach)?)
+    async fn standings(&self, offers: &[&Offer], grant: Option<&str>) -> Result<Vec<Standing>, Fault> {
+        Ok(self.standings(offers, grant)?)
     }
 
     async fn show_tools(&self, server: &str, tools: Vec<Value>, grant: Option<&str>) -> Result<(), Fault> {
@@ -154,8 +153,8 @@ impl Authority for Client {
             .await
     }
 
-    async fn standings(&self, reach: &Reach) -> Result<Vec<Standing>, Fault> {
-        promptly(Duration::ZERO, self.standings(reach)).await
+    async fn standings(&self, offers: &[&Offer], grant: Option<&str>) -> Result<Vec<Standing>, Fault> {
+        promptly(Duration::ZERO, self.standings(offers, grant)).await
     }
 
     async fn show_tools(&self, server: &str, tools: Vec<Value>, grant: Option<&str>) -> Result<(), Fault> {

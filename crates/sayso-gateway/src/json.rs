@@ -1,6 +1,6 @@
 //! JSON that is passed on as it was written, so that unknown members and large numbers survive.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::fmt;
 
 use sayso::policy::json::{self, MAX_INTEGER};
@@ -72,8 +72,13 @@ impl Object {
 
 /// The one of `known` that `name` differs from only in case, unless it is itself known.
 pub(crate) fn lookalike<'k>(name: &str, mut known: impl Iterator<Item = &'k str> + Clone) -> Option<&'k str> {
-    let found = known.clone().find(|known| folded(known).eq(folded(name)))?;
-    known.all(|known| known != name).then_some(found)
+    if known.clone().any(|known| known == name) {
+        return None;
+    }
+    known.find(|known| match known.is_ascii() && name.is_ascii() {
+        true => known.eq_ignore_ascii_case(name),
+        false => folded(known).eq(folded(name)),
+    })
 }
 
 /// Go's parser, for one, matches keys to fields without regard to case, and takes `ſ` for `s`.
@@ -105,17 +110,20 @@ impl<'de> Deserialize<'de> for Object {
             fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Object, A::Error> {
                 let all: Vec<(String, Raw)> =
                     std::iter::from_fn(|| members.next_entry().transpose()).collect::<Result<_, _>>()?;
-                let keys: HashSet<_> = all.iter().map(|(key, _)| key).collect();
-                if keys.len() == all.len() {
-                    Ok(Object(all))
-                } else {
-                    Err(Error::custom("a key is repeated"))
+                match has_repeat(all.iter().map(|(key, _)| key).collect()) {
+                    true => Err(Error::custom("a key is repeated")),
+                    false => Ok(Object(all)),
                 }
             }
         }
 
         deserializer.deserialize_map(Members)
     }
+}
+
+fn has_repeat(mut keys: Vec<impl Ord>) -> bool {
+    keys.sort_unstable();
+    !keys.is_sorted_by(|a, b| a < b)
 }
 
 /// Which keys of one object count as the same.
@@ -177,16 +185,19 @@ impl<'de> Visitor<'de> for Unambiguous {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let (inner, mut seen) = (self.deeper()?, HashSet::new());
-        while let Some(key) = members.next_key::<String>()? {
-            if !seen.insert(if self.keys == Keys::InAnyCase { fold(&key) } else { key }) {
-                return Err(Error::custom(
-                    "an object has two keys that are the same, or differ only in case",
-                ));
-            }
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let (inner, mut keys) = (self.deeper()?, Vec::new());
+        while let Some(Key(key)) = members.next_key()? {
+            let is_folded = || key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+            keys.push(if self.keys == Keys::Exact || is_folded() { key } else { fold(&key).into() });
             members.next_value_seed(inner)?;
         }
-        Ok(())
+        match has_repeat(keys) {
+            true => Err(Error::custom("an object has two keys that are the same, or differ only in case")),
+            false => Ok(()),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ mod upstream;
 pub use sayso::limits::gateway as limits;
 
 pub use crate::authority::{Agent, Authority, Fault};
-pub use crate::front::{DELEGATION_HEADER, Endpoint, Hosts, Reply, listen, serve_stdio};
+pub use crate::front::{DELEGATION_HEADER, Endpoint, Hosts, Reply, listen, serve_stdio, standard_streams};
 pub use crate::probe::list_tools;
 pub use crate::session::Gateway;
 pub use crate::upstream::{Program, Remote, Target, expand};

@@ -4,7 +4,8 @@ use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-const BUFFER_BYTES: usize = 64 << 10;
+/// Every session with a program has one.
+const BUFFER_BYTES: usize = 16 << 10;
 
 pub(crate) struct Lines<R> {
     reader: BufReader<R>,

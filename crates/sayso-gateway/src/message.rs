@@ -176,7 +176,8 @@ impl Message {
 
     /// The messages in what a server sent. Anything else in it, such as a line of its log, is dropped.
     pub(crate) fn from_server(bytes: &[u8]) -> Vec<Self> {
-        let text = String::from_utf8_lossy(bytes);
+        // The check alone is many times quicker than the mending.
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let objects = match text.starts_with('[') {
             true => serde_json::from_str(text),
@@ -278,6 +279,10 @@ impl Message {
         bytes.extend_from_slice(after.as_bytes());
         bytes
     }
+}
+
+pub(crate) fn no_batches() -> Message {
+    RpcError::invalid("this revision of MCP has no batches").answering(None)
 }
 
 /// The responses to a batch.

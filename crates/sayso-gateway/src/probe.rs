@@ -10,7 +10,7 @@ use crate::json::{Object, raw};
 use crate::message::{
     CAPABILITIES, CLIENT_INFO, INITIALIZE, INITIALIZED, LAST_LEGACY, MODERN, Message, VERSION,
 };
-use crate::session::all_tools;
+use crate::session::{all_tools, read_definition};
 use crate::upstream::{Failure, Sending, Upstream};
 
 /// The definitions of a server's tools. The error says what went wrong, and holds no credential.
@@ -33,5 +33,5 @@ async fn open_and_list(upstream: &Upstream) -> Result<Vec<Value>, Failure> {
         }
         None => Object::of(&raw(&json!({VERSION: MODERN, CAPABILITIES: {}, CLIENT_INFO: client}))),
     };
-    Ok(all_tools(upstream, meta).await?.iter().map(|tool| tool.definition.clone()).collect())
+    Ok(all_tools(upstream, meta).await?.iter().filter_map(|tool| Some(read_definition(tool)?.0)).collect())
 }

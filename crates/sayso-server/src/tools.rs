@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use sayso::mcp::{GatewaySettings, Pin, Reach, ServerStatus, Standing, ToolChoice};
+use sayso::mcp::{GatewaySettings, Offer, Pin, ServerStatus, Standing, ToolChoice};
 use sayso::store::Revision;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -88,8 +88,18 @@ async fn forget(Admin(admin): Admin, Id(name): Id, _: Json<Nothing>) -> Reply<Al
     all(admin.forget_tools(&name).await?)
 }
 
+/// Things that a gateway might show.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Reach {
+    /// The grant that the agent acts under.
+    delegation_id: Option<String>,
+    /// Each is answered in turn.
+    offers: Vec<Offer>,
+}
+
 async fn reach(Auth(agent): Auth, Json(reach): Json<Reach>) -> Reply<All<Standing>> {
-    all(agent.standings(&reach)?)
+    all(agent.standings(&Vec::from_iter(&reach.offers), reach.delegation_id.as_deref())?)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,7 +1,9 @@
 //! What an admin looks over: the rules in force, where an agent's access comes from, and who reaches what.
 
+use std::ops::Range;
+
 use sayso_policy::{
-    Effect, Fact, KillSwitch, Limit, Origin, Outcome, Page, Paged, Policy, Request, Snapshot, Subject, Tuple,
+    Effect, Fact, KillSwitch, Limit, Outcome, Page, Paged, Policy, Request, Snapshot, Subject, Tuple,
 };
 
 use crate::caller::Scope;
@@ -17,10 +19,12 @@ pub struct InForce {
     pub revision: Revision,
     /// The digest of the policy file's rules.
     pub version: Option<String>,
-    /// The policy file, with the line of each policy that it declares. The API wrote any other.
-    pub origin: Option<Origin>,
-    /// By name.
-    pub policies: Vec<Policy>,
+    /// The policy file's name.
+    pub file: Option<String>,
+    /// The policies that were asked for. Each has its line in the file, unless the API wrote it.
+    pub policies: Vec<(Policy, Option<usize>)>,
+    /// How many policies have a name that matches.
+    pub matching: usize,
     /// By name.
     pub limits: Vec<Limit>,
     /// The name of each destination of notices, whether it is Slack, and the policies that it is narrowed to.
@@ -49,19 +53,27 @@ pub struct Reached {
 }
 
 impl Caller {
-    /// The rules in force. For admins.
-    pub fn in_force(&self) -> Result<InForce> {
+    /// The rules in force, with these places among the policies whose name holds `find` in any case.
+    /// They are in the order of the decision table, and then by name. For admins.
+    pub fn in_force(&self, find: &str, places: Range<usize>) -> Result<InForce> {
         let state = self.org.state();
         self.admit(&state, Scope::Admin)?;
         let snapshot = &state.snapshot;
         let notices = snapshot.destinations().map(|to| {
             (to.name.clone(), to.slack.is_some(), to.policies.as_deref().unwrap_or_default().to_vec())
         });
+        let find = find.to_lowercase();
+        let mut matching: Vec<_> =
+            snapshot.policies().filter(|policy| policy.name.to_lowercase().contains(&find)).collect();
+        matching.sort_by_key(|policy| (policy.effect != Effect::Deny, policy.effect != Effect::Allow));
+        let line = |policy: &Policy| snapshot.origin()?.lines.get(&policy.name).copied();
+        let asked = matching.iter().take(places.end).skip(places.start);
         Ok(InForce {
             revision: state.head.revision,
             version: state.versions.last().cloned(),
-            origin: snapshot.origin().cloned(),
-            policies: snapshot.policies().cloned().collect(),
+            file: snapshot.origin().map(|origin| origin.file.clone()),
+            policies: asked.map(|&policy| (policy.clone(), line(policy))).collect(),
+            matching: matching.len(),
             limits: snapshot.limits().cloned().collect(),
             notices: notices.collect(),
             model: snapshot.model().text().map(Into::into),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use sayso::mcp::Hold;
-use sayso_gateway::{Agent, Authority, Gateway, Program, Remote, Target};
+use sayso_gateway::{Agent, Authority, Gateway, Program, Remote, Target, serve_stdio, standard_streams};
 use tokio::net::TcpListener;
 
 use super::serve::{address, stop_signal};
@@ -113,7 +113,6 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     let (client, stop) = (remote::client()?, stop_signal()?);
     let delegation = args.delegation.clone().filter(|grant| !grant.is_empty());
     Authority::gateway_settings(&client, &args.server, None).await?;
-    let stdio = (tokio::io::stdin(), tokio::io::stdout());
     let Some(target) = args.target()? else {
         let (http, url) = client.mcp_endpoint(&args.server);
         let headers = delegation
@@ -121,12 +120,12 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             .map(|grant| anyhow::Ok((sayso_gateway::DELEGATION_HEADER.parse()?, grant.parse()?)));
         let hosted =
             Target::Remote(Remote { http, url, headers: headers.collect::<Result<_>>()?, is_sayso: true });
-        return Ok(sayso_gateway::serve_stdio(Gateway::new(&args.server, hosted), None, stdio, stop).await?);
+        return Ok(serve_stdio(Gateway::new(&args.server, hosted), None, standard_streams(), stop).await?);
     };
     let agent = Agent { url: client.url().into(), authority: Arc::new(client), delegation };
     let gateway = Gateway { hold: args.hold, roots: args.roots, ..Gateway::new(&args.server, target) };
     let Some(address) = args.listen else {
-        return Ok(sayso_gateway::serve_stdio(gateway, Some(agent), stdio, stop).await?);
+        return Ok(serve_stdio(gateway, Some(agent), standard_streams(), stop).await?);
     };
     ensure!(address.ip().is_loopback(), "--listen asks for no token, so it takes only a loopback address");
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;

@@ -15,9 +15,8 @@ use uuid::Uuid;
 use super::reply::{Form, Reply, empty, events, one, refuse};
 use super::sessions::{InUse, Owner, Sessions};
 use crate::headers::{Mirror, PROTOCOL_VERSION, SESSION, media_type};
-use crate::message::{INITIALIZE, LEGACY, MODERN, Message, Received, RpcError, code};
-use crate::session::{Origin, Session, check_modern, unanswered};
-use crate::upstream::LastContact;
+use crate::message::{INITIALIZE, LEGACY, MODERN, Message, Received, RpcError, code, no_batches};
+use crate::session::{Common, Origin, Session, check_modern, unanswered};
 use crate::{Agent, Gateway, limits, lock};
 
 /// The header in which a client names the grant that it acts under.
@@ -28,7 +27,7 @@ pub const DELEGATION_HEADER: &str = "sayso-delegation";
 pub struct Endpoint {
     gateway: Gateway,
     sessions: Arc<Sessions>,
-    health: LastContact,
+    common: Arc<Common>,
 }
 
 /// One HTTP request's sender.
@@ -40,10 +39,6 @@ struct Client<'a> {
 
 type Refused = Box<Reply>;
 
-pub(super) fn no_batches() -> Message {
-    RpcError::invalid("this revision of MCP has no batches").answering(None)
-}
-
 fn bad(error: RpcError, message: &Message) -> Refused {
     one(StatusCode::BAD_REQUEST, &error.answering(message.id.clone())).into()
 }
@@ -51,12 +46,12 @@ fn bad(error: RpcError, message: &Message) -> Refused {
 impl Endpoint {
     /// Nothing is started until a client comes. It needs a Tokio runtime.
     pub fn new(gateway: Gateway) -> Self {
-        Self { gateway, sessions: Sessions::start(), health: LastContact::default() }
+        Self { gateway, sessions: Sessions::start(), common: Arc::default() }
     }
 
     /// How the last contact with the server went, if there has been one.
     pub fn health(&self) -> Option<Health> {
-        lock(&self.health).clone()
+        lock(&self.common.health).clone()
     }
 
     /// How many sessions it has.
@@ -67,7 +62,7 @@ impl Endpoint {
     /// Asks the server for its tools, and takes that as its health.
     pub async fn probe(&self) -> Result<Vec<serde_json::Value>, String> {
         let tools = crate::list_tools(self.gateway.target.clone(), limits::PROBE).await;
-        *lock(&self.health) = Some(Health::now(tools.as_ref().err().cloned()));
+        *lock(&self.common.health) = Some(Health::now(tools.as_ref().err().cloned()));
         tools
     }
 
@@ -141,25 +136,28 @@ impl Endpoint {
 
     async fn initialize(&self, client: &Client<'_>, message: Message) -> Result<Reply, Refused> {
         /// Ends a session whose id the client never gets.
-        struct Unclaimed<'a>(&'a Sessions, &'a Owner, String, bool);
+        struct Unclaimed<'a> {
+            sessions: &'a Sessions,
+            owner: &'a Owner,
+            id: Option<&'a str>,
+        }
 
         impl Drop for Unclaimed<'_> {
             fn drop(&mut self) {
-                if !self.3 {
-                    self.0.end(self.1, &self.2);
-                }
+                self.id.inspect(|id| self.sessions.end(self.owner, id));
             }
         }
 
-        let mut new = Unclaimed(&self.sessions, &client.owner, Uuid::new_v4().simple().to_string(), false);
-        let used = self.open(client, &new.2, &message).await?;
+        let id = Uuid::new_v4().simple().to_string();
+        let mut unclaimed = Unclaimed { sessions: &self.sessions, owner: &client.owner, id: Some(&id) };
+        let used = self.open(client, &id, &message).await?;
         let session = Arc::clone(&used.0.session);
         // Not a stream, since its head must say whether there is a session.
         let form = Form { may_stream: false, is_batch: false, is_modern: false };
         let mut reply = submit(client, used, vec![Ok(message)], form).await;
-        if let Some(id) = session.version.get().and(new.2.parse().ok()) {
+        if let Some(id) = session.version.get().and(id.parse().ok()) {
             reply.headers_mut().insert(SESSION, id);
-            new.3 = true;
+            unclaimed.id.take();
         }
         Ok(reply)
     }
@@ -174,7 +172,7 @@ impl Endpoint {
             client.agent.clone(),
             settings.map_err(|fault| refuse(StatusCode::OK, unanswered(&fault)))?,
         ));
-        let open = || Session::open(self.gateway.clone(), guard, Arc::clone(&self.health));
+        let open = || Session::open(self.gateway.clone(), guard, Arc::clone(&self.common));
         self.sessions.open(&client.owner, id, open).ok_or_else(|| {
             let full =
                 format!("the agent has {} sessions in use, or the gateway is stopping", limits::SESSIONS);

@@ -3,9 +3,9 @@
 use http::header::{HOST, ORIGIN};
 use http::uri::{Authority, Uri};
 use http::{HeaderMap, StatusCode};
+use sayso_client::is_loopback;
 
 use super::reply::{Reply, refuse};
-use crate::upstream::is_loopback;
 
 /// The names that an endpoint goes by.
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::lines::{Line, Lines};
-use crate::message::{INITIALIZE, Message, Received, RpcError, array};
+use crate::message::{INITIALIZE, Message, Received, RpcError, array, no_batches};
 use crate::session::{Event, Origin, Session};
 use crate::{Agent, Fault, Gateway, limits};
 
@@ -17,7 +17,7 @@ use crate::{Agent, Fault, Gateway, limits};
 pub async fn serve_stdio(
     gateway: Gateway,
     agent: Option<Agent>,
-    (input, output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    (mut input, output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     stop: impl Future<Output = ()>,
 ) -> Result<(), Fault> {
     let guard = match &agent {
@@ -36,7 +36,7 @@ pub async fn serve_stdio(
         let (sender, received) = mpsc::channel(limits::IN_FLIGHT);
         let reading = async {
             tokio::select! {
-                () = read(input, sender) => {}
+                () = read(&mut input, sender) => {}
                 () = stop => {}
                 () = broken.cancelled() => {}
             }
@@ -100,7 +100,7 @@ async fn dispatch(
                     (submit(session, all, origin).await, origin.clone(), batches.clone());
                 tokio::spawn(async move { batches.send(gather(events, origin).await).await });
             }
-            Received::Batch(_) => _ = origin.reply.send(Event::Message(super::endpoint::no_batches())).await,
+            Received::Batch(_) => _ = origin.reply.send(Event::Message(no_batches())).await,
         }
     }
 }

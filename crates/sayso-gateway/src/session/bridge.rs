@@ -12,7 +12,7 @@ impl Session {
         if request.is_modern && method == CALL {
             let name = request.message.params.get::<String>("name").unwrap_or_default();
             if let Ok(Some(tool)) = self.tool(&name, request).await {
-                Mirror::of_arguments(&request.message, tool.schema()).write(&mut request.headers);
+                Mirror::of_arguments(&request.message, tool.definition.schema()).write(&mut request.headers);
             }
         }
         // The other gateway may be holding the call, and learns that the client has gone by the hang-up.

@@ -5,14 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use sayso::mcp::{self, Offer, Standing};
-use serde_json::Value;
+use sayso::mcp::Standing;
 use serde_json::value::RawValue;
 
-use super::describe::offer;
+use super::definitions::Definition;
 use super::lists::List;
 use super::{Request, Session};
-use crate::json::{Keys, Object, check_unambiguous};
+use crate::json::{Object, Raw};
 use crate::message::{CAPABILITIES, CLIENT_INFO, META, Message, VERSION};
 use crate::upstream::{Failure, Sending, Upstream};
 use crate::{Agent, Fault, limits, lock};
@@ -20,10 +19,8 @@ use crate::{Agent, Fault, limits, lock};
 /// How often a call of a tool that is not in the list has the list read again.
 const UNKNOWN_AGE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Tool {
-    name: String,
-    pub(crate) definition: Value,
-    pub(super) digest: String,
+pub(super) struct Tool {
+    pub(super) definition: Arc<Definition>,
     /// Whether it was last found open. If so it is pinned, and a call need not see to that.
     pub(super) is_open: AtomicBool,
 }
@@ -42,28 +39,12 @@ type Age = (u64, u64);
 struct Seen {
     at: Instant,
     age: Age,
-    tools: BTreeMap<String, Arc<Tool>>,
+    tools: BTreeMap<Arc<str>, Arc<Tool>>,
 }
 
-impl Tool {
-    /// `None` for a definition that could not be pinned, or that a client might read differently.
-    pub(super) fn new(listed: &RawValue) -> Option<Arc<Self>> {
-        check_unambiguous(listed.get(), Keys::Exact).ok()?;
-        let definition: Value = serde_json::from_str(listed.get()).ok()?;
-        let (digest, name) = (mcp::definition_digest(&definition)?, definition.get("name")?.as_str()?.into());
-        Some(Arc::new(Self { name, definition, digest, is_open: false.into() }))
-    }
-
-    pub(super) fn schema(&self) -> &Value {
-        self.definition.get("inputSchema").unwrap_or(&Value::Null)
-    }
-
-    pub(super) fn offer(&self, server: &str) -> Offer {
-        Offer {
-            definition_digest: Some(self.digest.clone()),
-            ..offer(mcp::INVOKE, mcp::TOOL, server, &self.name)
-        }
-    }
+/// Of two tools with one name, the first counts.
+fn by_name(tools: &[Arc<Tool>]) -> impl Iterator<Item = (Arc<str>, Arc<Tool>)> {
+    tools.iter().rev().map(|tool| (Arc::clone(&tool.definition.name), Arc::clone(tool)))
 }
 
 impl Catalog {
@@ -72,14 +53,13 @@ impl Catalog {
     }
 
     pub(super) fn replace(&self, tools: &[Arc<Tool>], age: Age) {
-        let tools = tools.iter().rev().map(|tool| (tool.name.clone(), Arc::clone(tool))).collect();
-        *lock(&self.seen) = Some(Seen { at: Instant::now(), age, tools });
+        *lock(&self.seen) = Some(Seen { at: Instant::now(), age, tools: by_name(tools).collect() });
     }
 
-    /// Takes in one page. Of two tools with one name, the first counts.
+    /// Takes in one page.
     pub(super) fn update(&self, tools: &[Arc<Tool>]) {
         if let Some(seen) = lock(&self.seen).as_mut() {
-            seen.tools.extend(tools.iter().rev().map(|tool| (tool.name.clone(), Arc::clone(tool))));
+            seen.tools.extend(by_name(tools));
         }
     }
 
@@ -97,6 +77,12 @@ impl Catalog {
 }
 
 impl Session {
+    /// `None` for one that is never shown.
+    pub(super) fn read_tool(&self, listed: &RawValue) -> Option<Arc<Tool>> {
+        let definition = self.common.definitions.read(&self.gateway.server, listed)?;
+        Some(Arc::new(Tool { definition, is_open: false.into() }))
+    }
+
     /// To be read before the list is asked for, and given to [`Catalog::replace`].
     pub(super) async fn catalog_age(&self) -> Result<Age, Failure> {
         let links = self.upstream.start().await?;
@@ -112,7 +98,8 @@ impl Session {
         let _one_at_a_time = self.catalog.reading.lock().await;
         let age = self.catalog_age().await?;
         if !self.catalog.is_current(age, within) {
-            self.catalog.replace(&all_tools(&self.upstream, meta()).await?, age);
+            let listed = all_tools(&self.upstream, meta()).await?;
+            self.catalog.replace(&Vec::from_iter(listed.iter().filter_map(|one| self.read_tool(one))), age);
         }
         Ok(())
     }
@@ -125,12 +112,12 @@ impl Session {
 
     /// The standing of these tools, once sayso has been shown any that it has not seen.
     pub(super) async fn review(&self, agent: &Agent, tools: &[Arc<Tool>]) -> Result<Vec<Standing>, Fault> {
-        let offers = || tools.iter().map(|tool| tool.offer(&self.gateway.server)).collect();
-        let mut standings = agent.reach(offers()).await?;
+        let offers: Vec<_> = tools.iter().map(|tool| &*tool.definition.offer).collect();
+        let mut standings = agent.reach(&offers).await?;
         if standings.contains(&Standing::Unseen) {
-            let all = self.catalog.all().iter().map(|tool| tool.definition.clone()).collect();
+            let all = self.catalog.all().iter().map(|tool| tool.definition.value()).collect();
             agent.authority.show_tools(&self.gateway.server, all, agent.delegation.as_deref()).await?;
-            standings = agent.reach(offers()).await?;
+            standings = agent.reach(&offers).await?;
         }
         for (tool, standing) in tools.iter().zip(&standings) {
             tool.is_open.store(*standing == Standing::Open, Ordering::Relaxed);
@@ -147,7 +134,7 @@ pub(super) fn identity(message: &Message) -> Option<Object> {
 }
 
 /// Every page of a server's tools.
-pub(crate) async fn all_tools(upstream: &Upstream, meta: Option<Object>) -> Result<Vec<Arc<Tool>>, Failure> {
+pub(crate) async fn all_tools(upstream: &Upstream, meta: Option<Object>) -> Result<Vec<Raw>, Failure> {
     let (mut tools, mut bytes) = (Vec::new(), 0);
     let mut list = Message { method: List::TOOLS.method.into(), ..Message::default() };
     meta.iter().for_each(|meta| list.params.set(META, meta));
@@ -160,7 +147,7 @@ pub(crate) async fn all_tools(upstream: &Upstream, meta: Option<Object>) -> Resu
         let page = response.result().and_then(|result| Some((List::TOOLS.items(&result)?, result)));
         let (items, mut result) = page.ok_or_else(|| Failure::NotSent("it did not list its tools".into()))?;
         bytes += items.iter().map(|item| item.get().len()).sum::<usize>();
-        tools.extend(items.iter().filter_map(|item| Tool::new(item)));
+        tools.extend(items);
         match result.has("nextCursor").then(|| result.remove("nextCursor")).flatten() {
             _ if tools.len() > sayso::limits::OFFERS || bytes > limits::SERVER_MESSAGE_BYTES => break,
             Some(cursor) => list.params.put("cursor", cursor),

@@ -9,6 +9,8 @@ use crate::message::{CALL, META, Message, RpcError};
 
 pub(super) const STATE: &str = "requestState";
 pub(super) const RESPONSES: &str = "inputResponses";
+/// The members in which the rounds of one call differ.
+pub(super) const ROUNDS: [&str; 2] = [STATE, RESPONSES];
 
 pub(super) fn offer(action: &str, kind: &str, server: &str, name: &str) -> Offer {
     Offer {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::catalog::Tool;
-use super::describe::{RESPONSES, STATE, describe};
+use super::describe::{ROUNDS, STATE, describe};
 use super::outcome::Running;
 use super::refusal::Refusal;
 use super::spelling::misspelt;
@@ -31,40 +31,33 @@ impl Session {
     }
 
     async fn admit(&self, agent: &Agent, request: &mut Request) -> Result<Running, Refusal> {
-        let server = &self.gateway.server;
         let is_later_round = request.message.params.has(STATE);
-        let left_out: &[_] = if is_later_round { &[STATE, RESPONSES] } else { &[] };
-        let mut action = describe(server, &request.message, left_out)?;
+        let left_out: &[_] = if is_later_round { &ROUNDS } else { &[] };
+        let mut action = describe(&self.gateway.server, &request.message, left_out)?;
         let tool = match request.message.method.as_str() {
             CALL => self.name_definition(agent, request, &mut action).await?,
             _ => None,
         };
-        let tool_digest = tool.as_ref().map(|tool| tool.digest.as_str());
-        // Only a modern request can have another round, which must be a round of this very call.
-        let identity = match request.is_modern {
-            true if !request.message.params.has(RESPONSES) || is_later_round => {
-                identify(&action, tool_digest)
-            }
-            true => identify(&describe(server, &request.message, &[RESPONSES])?, tool_digest),
-            false => String::new(),
-        };
+        let definition = tool.as_ref().map(|tool| Arc::clone(&tool.definition));
         if is_later_round {
-            return self.next_round(agent, request, &identity).await;
+            return self.next_round(agent, request, definition).await;
         }
         if !self.unfinished.has_room() {
             return Err(Refusal::busy(format!("{} earlier calls are unfinished", limits::IN_FLIGHT)));
         }
         action.delegation_id.clone_from(&agent.delegation);
         let was_open = tool.as_ref().filter(|tool| tool.is_open.load(Ordering::Relaxed));
-        let mut state = self.lease(agent, request, &action).await?;
+        let mut state = self.lease(agent, request, &mut action).await?;
         // An admin may have had its definition forgotten since, so that the next one seen is pinned.
         if let Some(tool) = was_open.filter(|_| state.decision.reason() == Some(mcp::WITHHELD))
             && self.review(agent, std::slice::from_ref(tool)).await? == [mcp::Standing::Open]
         {
-            state = self.lease(agent, request, &action).await?;
+            state = self.lease(agent, request, &mut action).await?;
         }
         match (&state.lease, state.decision.reason()) {
-            (Some(lease), _) => Ok(Running { agent: agent.clone(), lease: lease.lease_id.clone(), identity }),
+            (Some(lease), _) => {
+                Ok(Running { agent: agent.clone(), lease: lease.lease_id.clone(), definition })
+            }
             (None, Some(mcp::WITHHELD)) if tool.is_none() => Err(RpcError::params("Unknown tool").into()),
             (None, Some(mcp::MAPPING_ERROR))
                 if lock(&self.settings).is_some_and(|settings| settings.coaz) =>
@@ -85,14 +78,16 @@ impl Session {
         let name: String = request.message.params.get("name").unwrap_or_default();
         let tool =
             self.tool(&name, request).await.map_err(|failure| Refusal::unsent(&self.failed(&failure)))?;
-        let digest = tool.as_ref().map_or("", |tool| &tool.digest);
+        let digest = tool.as_ref().map_or("", |tool| tool.definition.digest());
         action.resource.properties =
             Some([(mcp::DEFINITION_DIGEST.into(), digest.into())].into_iter().collect());
         let Some(tool) = tool else { return Ok(None) };
         if !tool.is_open.load(Ordering::Relaxed) {
             self.review(agent, std::slice::from_ref(&tool)).await?;
         }
-        if let Some(property) = action.input.as_ref().and_then(|input| misspelt(input, tool.schema())) {
+        if let Some(property) =
+            action.input.as_ref().and_then(|input| misspelt(input, tool.definition.schema()))
+        {
             let cause = match tool.is_open.load(Ordering::Relaxed) {
                 true => format!("an argument differs from `{property}` only in case"),
                 false => "an argument's name is in the wrong case".into(),
@@ -100,7 +95,7 @@ impl Session {
             return Err(RpcError::params(cause).into());
         }
         if request.is_modern {
-            let mirror = Mirror::of_arguments(&request.message, tool.schema());
+            let mirror = Mirror::of_arguments(&request.message, tool.definition.schema());
             // A client that was not shown the tool cannot know its headers, and is owed the denial.
             let given = request.origin.headers.as_ref().filter(|_| tool.is_open.load(Ordering::Relaxed));
             given.map_or(Ok(()), |given| mirror.check(given))?;
@@ -113,21 +108,33 @@ impl Session {
         format!("mcp-gateway/{}", self.gateway.server)
     }
 
+    /// Asks once. The input may be large, so it is sent in place of a copy, and read again for another time.
+    async fn ask(
+        &self,
+        agent: &Agent,
+        request: &Request,
+        action: &mut ActionRequest,
+        idempotency_key: Option<String>,
+    ) -> Result<ActionState, Refusal> {
+        if request.unwanted.is_cancelled() || request.cancelled.is_cancelled() {
+            return Err(Fault::Unavailable("the client gave up".into()).into());
+        }
+        let input = match action.input.take() {
+            None => describe(&self.gateway.server, &request.message, &[])?.input,
+            first => first,
+        };
+        let whole = ActionRequest { input, idempotency_key, ..action.clone() };
+        Ok(agent.authority.call(whole, &self.executor()).await?)
+    }
+
     /// Asks for a lease, and holds the request for a while if it needs approval first.
     async fn lease(
         &self,
         agent: &Agent,
         request: &mut Request,
-        action: &ActionRequest,
+        action: &mut ActionRequest,
     ) -> Result<ActionState, Refusal> {
-        let executor = self.executor();
-        let call = async |action, request: &Request| match request.unwanted.is_cancelled()
-            || request.cancelled.is_cancelled()
-        {
-            true => Err(Fault::Unavailable("the client gave up".into())),
-            false => agent.authority.call(action, &executor).await,
-        };
-        let mut state = call(action.clone(), request).await?;
+        let mut state = self.ask(agent, request, action, None).await?;
         let set = lock(&self.settings).map(|settings| Duration::from_millis(settings.hold_ms));
         let until = Instant::now() + self.gateway.hold.or(set).unwrap_or(sayso::limits::HOLD);
         while state.status == Status::Pending && Instant::now() < until {
@@ -150,32 +157,11 @@ impl Session {
             state = match now.status {
                 Status::Pending => now,
                 // With its key, so that a call which another caller has just run is not asked for anew.
-                _ => {
-                    call(
-                        ActionRequest {
-                            idempotency_key: now.action.request.idempotency_key,
-                            ..action.clone()
-                        },
-                        request,
-                    )
-                    .await?
-                }
+                _ => self.ask(agent, request, action, now.action.request.idempotency_key).await?,
             };
         }
         // A pending action may show a lease that was never consumed.
         state.lease.take_if(|_| state.status == Status::Pending);
         Ok(state)
     }
-}
-
-fn identify(action: &ActionRequest, tool_digest: Option<&str>) -> String {
-    sayso::digest::of(&json!([
-        action.action,
-        action.resource.kind,
-        action.resource.id,
-        action.input,
-        action.context,
-        tool_digest
-    ]))
-    .unwrap_or_else(|_| uuid::Uuid::new_v4().to_string())
 }

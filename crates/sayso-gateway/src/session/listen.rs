@@ -1,5 +1,7 @@
 //! `subscriptions/listen`: the server's notifications, joined by the gateway's own about its lists.
 
+use std::sync::Arc;
+
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -108,7 +110,7 @@ impl Session {
             Err(fault) => return Err(unanswered(&fault)),
         };
         let Some(lease) = lease else { return Ok(false) };
-        let running = Running { agent: agent.clone(), lease: lease.lease_id, identity: String::new() };
+        let running = Running { agent: agent.clone(), lease: lease.lease_id, definition: None };
         running.report(succeeded()).await;
         Ok(true)
     }
@@ -118,7 +120,7 @@ impl Session {
         if self.refresh_catalog(limits::CATALOG_AGE, || identity(&request.message)).await.is_ok() {
             let tools = self.catalog.all();
             if let Ok(standings) = self.review(agent, &tools).await {
-                let offers = tools.iter().map(|tool| tool.offer(&self.gateway.server)).collect();
+                let offers = tools.iter().map(|tool| Arc::clone(&tool.definition.offer)).collect();
                 self.watch.remember(List::TOOLS, true, offers, &standings);
             }
         }

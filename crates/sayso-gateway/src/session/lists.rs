@@ -1,10 +1,11 @@
 //! The four lists, each cut down to what the agent could ever use.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sayso::mcp::{self, Offer, Standing};
 
-use super::catalog::{Tool, identity};
+use super::catalog::identity;
 use super::describe::{offer, resource_offer};
 use super::{Answer, Request, Session};
 use crate::json::{Keys, Object, Raw, check_unambiguous, fold};
@@ -88,7 +89,7 @@ impl Session {
         })?;
         let (items, offers, standings): (Vec<_>, Vec<_>, _) = if list == List::TOOLS {
             let (tools, items): (Vec<_>, Vec<_>) =
-                items.into_iter().filter_map(|item| Some((Tool::new(&item)?, item))).unzip();
+                items.into_iter().filter_map(|item| Some((self.read_tool(&item)?, item))).unzip();
             if is_first_page && !result.has("nextCursor") {
                 self.catalog.replace(&tools, age);
             } else {
@@ -96,11 +97,15 @@ impl Session {
                 self.refresh_catalog(PAGING, || meta).await.map_err(|failure| self.failed(&failure))?;
                 self.catalog.update(&tools);
             }
-            (items, tools.iter().map(|tool| tool.offer(server)).collect(), self.review(agent, &tools).await)
+            let offers = tools.iter().map(|tool| Arc::clone(&tool.definition.offer)).collect();
+            (items, offers, self.review(agent, &tools).await)
         } else {
-            let (offers, items): (Vec<_>, _) =
-                items.into_iter().filter_map(|item| Some((list.offer(server, &item)?, item))).unzip();
-            (items, offers.clone(), agent.reach(offers).await)
+            let (offers, items): (Vec<_>, _) = items
+                .into_iter()
+                .filter_map(|item| Some((Arc::new(list.offer(server, &item)?), item)))
+                .unzip();
+            let standings = agent.reach(&Vec::from_iter(offers.iter().map(Arc::as_ref))).await;
+            (items, offers, standings)
         };
         let standings = standings.map_err(|fault| unanswered(&fault))?;
         let shown = items.iter().zip(&standings).filter(|(_, standing)| **standing == Standing::Open);

@@ -1,15 +1,16 @@
 //! Running a call under its lease, through further rounds if the server asks, up to its receipt.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use sayso::{ReceiptStatus, Report};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::describe::STATE;
+use super::definitions::Definition;
+use super::describe::{ROUNDS, STATE, describe};
 use super::lists::make_private;
 use super::refusal::Refusal;
 use super::tasks::Tasks;
@@ -27,8 +28,8 @@ const RETRIES: [Duration; 4] =
 pub(super) struct Running {
     pub(super) agent: Agent,
     pub(super) lease: String,
-    /// The digest of its request, which each of its rounds must repeat.
-    pub(super) identity: String,
+    /// Of its tool, if it is a call of one.
+    pub(super) definition: Option<Arc<Definition>>,
 }
 
 /// The calls that have been answered and are not over.
@@ -41,6 +42,8 @@ pub(super) struct Unfinished {
 
 struct Round {
     running: Running,
+    /// What the next round must repeat. With none, nothing does.
+    identity: Option<String>,
     state: Option<Raw>,
     since: Instant,
 }
@@ -114,6 +117,8 @@ impl Session {
     pub(super) async fn run(&self, running: Running, request: &mut Request) -> Result<Message, Refusal> {
         let (is_read, asks_for_task) =
             (request.message.method == "resources/read", request.message.params.has("task"));
+        // Only a modern request can have another round.
+        let sent = request.is_modern.then(|| request.message.clone());
         let mut response = match self.forward(request).await {
             Ok(response) => response,
             Err(failure @ Failure::Lost(_)) => {
@@ -142,7 +147,8 @@ impl Session {
             self.adopt_task(running, &task).await;
         } else if kind.as_deref() == Some("input_required") {
             let own = Uuid::new_v4().to_string();
-            let round = Round { running, state: members.remove(STATE), since: Instant::now() };
+            let identity = sent.and_then(|sent| self.identify(&sent, running.definition.as_deref()));
+            let round = Round { running, identity, state: members.remove(STATE), since: Instant::now() };
             members.set(STATE, &own);
             lock(&self.unfinished.rounds).insert(own, round);
             response.rest.set("result", &members);
@@ -161,12 +167,13 @@ impl Session {
         &self,
         agent: &Agent,
         request: &mut Request,
-        identity: &str,
+        definition: Option<Arc<Definition>>,
     ) -> Result<Running, Refusal> {
+        let identity = self.identify(&request.message, definition.as_deref()).filter(|_| request.is_modern);
         let round = request.message.params.get::<String>(STATE).and_then(|given| {
             let mut rounds = lock(&self.unfinished.rounds);
             let fits = rounds.get(&given).is_some_and(|round| {
-                round.running.identity == identity && round.since.elapsed() < limits::ROUND
+                identity.is_some() && round.identity == identity && round.since.elapsed() < limits::ROUND
             });
             fits.then(|| rounds.remove(&given))?
         });
@@ -183,6 +190,21 @@ impl Session {
         request.message.params.remove(STATE);
         state.into_iter().for_each(|state| request.message.params.put(STATE, state));
         Ok(running)
+    }
+
+    /// The digest of all that the rounds of one call have in common.
+    fn identify(&self, message: &Message, tool: Option<&Definition>) -> Option<String> {
+        let action = describe(&self.gateway.server, message, &ROUNDS).ok()?;
+        let (resource, tool) = (action.resource, tool.map(Definition::digest));
+        sayso::digest::of(&json!([
+            action.action,
+            resource.kind,
+            resource.id,
+            action.input,
+            action.context,
+            tool
+        ]))
+        .ok()
     }
 
     pub(super) async fn abandon_unfinished(&self) {

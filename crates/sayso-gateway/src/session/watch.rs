@@ -1,7 +1,7 @@
 //! Following sayso's rules, to tell the client when one of its lists would now be different.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sayso::mcp::{Offer, Standing};
@@ -17,11 +17,13 @@ use crate::{Agent, Fault, lock};
 const SETTLE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 
+/// What the server offered in a list, and whether the client was shown it.
+type Listed = Arc<Vec<(Arc<Offer>, bool)>>;
+
 pub(super) struct Watch {
     /// With the latest credential that the client has shown.
     agent: Mutex<Option<Agent>>,
-    /// What the server offered in each list, and whether the client was shown it.
-    listed: Mutex<HashMap<List, Vec<(Offer, bool)>>>,
+    listed: Mutex<HashMap<List, Listed>>,
     relisted: Notify,
     /// The family of each list that changes, for the streams of modern clients.
     pub(super) changed: broadcast::Sender<&'static str>,
@@ -49,11 +51,11 @@ impl Watch {
         &self,
         list: List,
         is_first_page: bool,
-        offers: Vec<Offer>,
+        offers: Vec<Arc<Offer>>,
         standings: &[Standing],
     ) {
         let mut listed = lock(&self.listed);
-        let known = listed.entry(list).or_default();
+        let known = Arc::make_mut(listed.entry(list).or_default());
         let page = offers.into_iter().zip(standings.iter().map(|standing| *standing == Standing::Open));
         let before = if is_first_page { std::mem::take(known) } else { Vec::new() };
         known.extend(page);
@@ -70,17 +72,17 @@ impl Watch {
     async fn compare(&self, agent: &Agent) -> Result<BTreeSet<&'static str>, Fault> {
         let (mut changed, listed) = (BTreeSet::new(), lock(&self.listed).clone());
         for (list, before) in listed {
-            let offers: Vec<_> = before.iter().map(|(offer, _)| offer.clone()).collect();
-            let standings = match agent.reach(offers.clone()).await {
+            let offers: Vec<_> = before.iter().map(|(offer, _)| &**offer).collect();
+            let standings = match agent.reach(&offers).await {
                 Err(Fault::Refused(..)) => vec![Standing::Closed; offers.len()],
                 standings => standings?,
             };
-            let now: Vec<_> =
-                offers.into_iter().zip(standings.iter().map(|one| *one == Standing::Open)).collect();
-            if let Some(known) =
-                lock(&self.listed).get_mut(&list).filter(|known| now != before && **known == before)
+            let now = before.iter().zip(&standings).map(|(was, now)| (was, *now == Standing::Open));
+            if now.clone().any(|((_, was_open), is_open)| *was_open != is_open)
+                && let Some(known) =
+                    lock(&self.listed).get_mut(&list).filter(|known| Arc::ptr_eq(known, &before))
             {
-                *known = now;
+                *known = Arc::new(now.map(|((offer, _), is_open)| (Arc::clone(offer), is_open)).collect());
                 changed.insert(list.family);
             }
         }

@@ -248,8 +248,7 @@ fn too_large() -> Failure {
 /// Without the URL, which may hold a credential.
 fn broken(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    let cause = sayso_client::root_cause(&error);
     match error.is_connect() || error.is_builder() {
         true => Failure::NotSent(format!("it could not be reached: {cause}")),
         false => Failure::Lost(format!("its connection broke: {cause}")),

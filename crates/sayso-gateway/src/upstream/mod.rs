@@ -19,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 use self::child::Child;
 use self::http::Http;
 use self::router::{Registered, Router};
-pub(crate) use self::target::is_loopback;
 pub use self::target::{Program, Remote, Target, expand};
 use crate::headers::Mirror;
 use crate::json::raw;

@@ -1,13 +1,13 @@
 //! Where a server is: a program to run, or a URL to call.
 
 use std::ffi::OsString;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 use sayso::mcp::Server;
+use tokio::process::Command;
 
 /// All that a program gets of the gateway's own environment.
 #[cfg(not(windows))]
@@ -94,12 +94,36 @@ impl Target {
 }
 
 impl Program {
-    pub(super) fn command(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.command);
+    pub(super) fn command(&self) -> Command {
+        let mut command = self.located().unwrap_or_else(|| Command::new(&self.command));
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.args(&self.args).env_clear().envs(inherited).envs(self.env.iter().cloned());
         self.cwd.iter().for_each(|cwd| _ = command.current_dir(cwd));
         command
+    }
+
+    /// By its whole path. To search a child's own `PATH` the standard library forks, and that takes
+    /// time for all the memory that the server has.
+    #[cfg(unix)]
+    fn located(&self) -> Option<Command> {
+        use rustix::fs::{Access, access};
+        if self.command.as_encoded_bytes().contains(&b'/') {
+            return None;
+        }
+        let given = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path = given.or_else(|| std::env::var_os("PATH"))?;
+        // A relative folder is relative to the child's own.
+        let folders = std::env::split_paths(&path).take_while(|folder| folder.is_absolute());
+        let mut files = folders.map(|folder| folder.join(&self.command));
+        let mut command =
+            Command::new(files.find(|file| access(file, Access::EXEC_OK).is_ok() && file.is_file())?);
+        command.arg0(&self.command);
+        Some(command)
+    }
+
+    #[cfg(not(unix))]
+    fn located(&self) -> Option<Command> {
+        None
     }
 }
 
@@ -125,7 +149,7 @@ impl Remote {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        if is_loopback(url.host_str().unwrap_or_default()) {
+        if url.host_str().is_some_and(sayso_client::is_loopback) {
             http = http.no_proxy();
         }
         Ok(Self {
@@ -135,11 +159,6 @@ impl Remote {
             is_sayso: false,
         })
     }
-}
-
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// Replaces each `${NAME}` and `${NAME:-default}`. An empty variable counts as unset.

@@ -1,20 +1,30 @@
 //! The rules in force, and where each was written.
 
 use maud::{Markup, html};
-use sayso::policy::{Conditions, Effect, Limit, OneOrMany, Origin, Outcome, Per, Policy};
+use sayso::policy::{Conditions, Effect, Limit, OneOrMany, Outcome, Per, Policy};
 use sayso::{InForce, in_units};
+use serde::Deserialize;
 
-use super::layout::{POLICIES, empty, table};
+use super::layout::{POLICIES, address, empty, field, table};
 use super::text::{code, json, text};
 use super::trouble::Shown;
 use super::units::{amount, outcome, pill};
-use super::visit::Visit;
+use super::visit::{Params, Visit};
+use crate::limits::ROWS;
 
-pub(super) async fn page(visit: Visit) -> Shown {
-    let InForce { revision, version, origin, mut policies, limits, notices, model, .. } =
-        visit.caller.in_force()?;
-    // In the order of the decision table.
-    policies.sort_by_key(|policy| (policy.effect != Effect::Deny, policy.effect != Effect::Allow));
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Filter {
+    find: String,
+    /// How many that match come before this page.
+    from: usize,
+}
+
+pub(super) async fn page(visit: Visit, Params(Filter { find, from }): Params<Filter>) -> Shown {
+    let (find, end) = (find.trim(), from.saturating_add(ROWS));
+    let InForce { revision, version, file, policies, matching, limits, notices, model, .. } =
+        visit.caller.in_force(find, from..end)?;
+    let file = file.as_deref();
     let notices_rows = html! {
         @for (name, is_slack, policies) in &notices {
             tr {
@@ -30,23 +40,31 @@ pub(super) async fn page(visit: Visit) -> Shown {
                 h1 { "Policies" }
                 p {
                     "Revision " (revision)
-                    @if let Some(origin) = &origin { ", from " (code(&origin.file)) }
+                    @if let Some(file) = file { ", from " (code(file)) }
                     @if let Some(version) = &version { " at version " code { (version.get(..12).unwrap_or_default()) } }
                 }
             }
         }
-        @if policies.is_empty() {
+        @if matching > ROWS / 5 || !find.is_empty() {
+            form.filters action="policies" { (field("Name", "find", find, "")) div.buttons { button { "Find" } } }
+        }
+        @if matching == 0 && find.is_empty() {
             (empty(POLICIES, "No policy is in force", &html! {
                 p { "Only tuples and roles grant anything now. To make an action wait for a person, add this to the policy file:" }
                 pre { "policies:\n  - name: refunds\n    effect: require_approval\n    action: refund" }
             }))
+        } @else if policies.is_empty() {
+            (empty(POLICIES, "No policy matches", &html! { p { a href="policies" { "Show them all" } } }))
         }
-        @for one in &policies { (policy(one, origin.as_ref())) }
+        @for (one, line) in &policies { (policy(one, file.zip(*line))) }
+        @if end < matching {
+            p.more { a.button href=(address("policies", &[("find", find), ("from", &end.to_string())])) { "Next" } }
+        }
         h2.section { "Limits" }
         @if limits.is_empty() {
             p.panel.muted { "None. " code { "limits" } " in the policy file caps spend and calls over a rolling window." }
         }
-        @for one in &limits { (limit(one, origin.as_ref())) }
+        @for one in &limits { (limit(one, file)) }
         h2.section { "Notices" }
         @if notices.is_empty() {
             p.panel.muted { "None. " code { "notices" } " in the policy file tells Slack or a webhook when a request waits." }
@@ -61,9 +79,7 @@ pub(super) async fn page(visit: Visit) -> Shown {
     Ok(visit.page(POLICIES, "Policies", &body))
 }
 
-fn policy(policy: &Policy, origin: Option<&Origin>) -> Markup {
-    let place =
-        origin.and_then(|origin| Some(format!("{}:{}", origin.file, origin.lines.get(&policy.name)?)));
+fn policy(policy: &Policy, place: Option<(&str, usize)>) -> Markup {
     let effect = match policy.effect {
         Effect::Allow => Outcome::Allow,
         Effect::RequireApproval => Outcome::Ask,
@@ -73,7 +89,7 @@ fn policy(policy: &Policy, origin: Option<&Origin>) -> Markup {
         article.panel.rule {
             header {
                 h2 { (outcome(effect)) (text(&policy.name)) @if !policy.active { (pill("plain", "Switched off")) } }
-                @match place { Some(place) => (code(&place)), None => span.muted { "Written through the API" } }
+                @match place { Some((file, line)) => (code(&format!("{file}:{line}"))), None => span.muted { "Written through the API" } }
             }
             @if let Some(about) = &policy.description { p { (text(about.trim())) } }
             dl.particulars {
@@ -96,7 +112,7 @@ fn policy(policy: &Policy, origin: Option<&Origin>) -> Markup {
     }
 }
 
-fn limit(limit: &Limit, origin: Option<&Origin>) -> Markup {
+fn limit(limit: &Limit, file: Option<&str>) -> Markup {
     let most: Vec<_> =
         limit.spend.iter().map(in_units).chain(limit.calls.map(|calls| amount(calls, None))).collect();
     let per = match limit.per {
@@ -106,7 +122,7 @@ fn limit(limit: &Limit, origin: Option<&Origin>) -> Markup {
     };
     html! {
         article.panel.rule {
-            header { h3 { (pill("plain", "Limit")) (text(&limit.name)) } @if let Some(origin) = origin { (code(&origin.file)) } }
+            header { h3 { (pill("plain", "Limit")) (text(&limit.name)) } @if let Some(file) = file { (code(file)) } }
             dl.particulars {
                 (matching([&limit.action, &limit.resource_type, &limit.resource], limit.when.as_deref(), limit.conditions.as_ref()))
                 dt { "At most" }

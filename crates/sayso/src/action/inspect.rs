@@ -6,16 +6,21 @@ use std::time::Duration;
 use sayso_policy::Subject;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::step::{Step, Transition, Which, unknown_action};
 use super::{ActionState, Kind, Status};
 use crate::caller::{Scope, forbidden};
-use crate::store::{ActionQuery, ActionRow};
+use crate::store::{ActionQuery, ActionRow, Revision};
 use crate::{Caller, Error, Result, Ruling, limits};
 
-/// A waiter looks again this often, since a change of rules or the clock also ends a wait.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// A verdict, a change of rules and the request's expiry each wake a waiter. It also looks again unasked,
+/// for a rule that reads the clock, a host's own policy, or word from another node that was lost.
+const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(15));
+/// Within those bounds, it waits this long for each action that is waited on.
+const LOOK_AGAIN_EACH: Duration = Duration::from_millis(10);
+/// The fewest and the most rows that are read at once.
+const ROWS_AT_ONCE: (usize, usize) = (32, 512);
 
 /// Which part of a list of actions to give.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -78,15 +83,38 @@ impl Caller {
 
     /// As [`Caller::inspect`], once the action is no longer pending or `patience` has run out.
     pub async fn wait(&self, action_id: &str, patience: Duration) -> Result<ActionState> {
-        let deadline = Instant::now() + patience.min(limits::WAIT);
+        let (began, patience) = (Instant::now(), patience.min(limits::WAIT));
         let mut changes = self.node.waiters.subscribe(self.org.number, action_id);
         loop {
+            let revision = self.org.current.load().head.revision;
             let state = self.inspect(action_id).await?;
-            if state.status != Status::Pending || Instant::now() >= deadline {
+            let left = patience.saturating_sub(began.elapsed());
+            if state.status != Status::Pending || left.is_zero() {
                 return Ok(state);
             }
-            _ = tokio::time::timeout_at(deadline.min(Instant::now() + LOOK_AGAIN), changes.next()).await;
+            let expiry = state.waits_until.map_or(left, |until| {
+                Duration::from_millis(until.saturating_sub(self.now()).max(1).unsigned_abs())
+            });
+            drop(state);
+            let crowd = u32::try_from(self.node.waiters.count()).unwrap_or(u32::MAX);
+            let unasked = LOOK_AGAIN_EACH.saturating_mul(crowd).clamp(LOOK_AGAIN.0, LOOK_AGAIN.1);
+            let ruled = async {
+                self.rules_moved_from(revision).await;
+                // On the next whole second of its own wait, so that a crowd does not read all at once.
+                sleep(Duration::from_millis((1000 - began.elapsed().subsec_millis()).into())).await;
+            };
+            tokio::select! {
+                () = changes.next() => {}
+                () = ruled => {}
+                () = sleep(left.min(expiry).min(unasked)) => {}
+            }
         }
+    }
+
+    /// Returns once the organization's rules are at another revision.
+    pub(crate) async fn rules_moved_from(&self, known: Revision) {
+        let mut published = self.node.published.subscribe();
+        _ = published.wait_for(|()| self.org.current.load().head.revision != known).await;
     }
 
     /// Actions, newest first: all for an admin, and its own for an agent. Each has its last stored decision.
@@ -142,26 +170,13 @@ impl Caller {
         while page.is_open() {
             let (until, sequence) = page.position;
             for row in page.read(self, ActionQuery::Waiting { until, sequence }).await? {
-                let mut step = Step::stored(self, Arc::clone(&state), &row)?;
-                if options.kind.is_some_and(|kind| kind != step.action.kind()) {
-                    page.offer(&row, None);
-                    continue;
+                let step = Step::stored(self, Arc::clone(&state), &row)?;
+                let is_wanted =
+                    options.names(&step) && options.status.is_none_or(|only| only == Status::Pending);
+                page.offer(&row, if is_wanted { step.waiting_for(user).await? } else { None });
+                if page.listing.next.is_some() {
+                    break;
                 }
-                let ruling = step.ruling().await?;
-                step.progress.decision = Some(step.decision(&ruling));
-                let asked = step.awaits(user, &ruling);
-                let waiting =
-                    (asked && options.matches(&step)).then(|| step.view()).transpose()?.map(|state| {
-                        let (id, kind) = (state.id().to_owned(), state.action.kind());
-                        Waiting {
-                            action_id: (kind == Kind::Action).then(|| id.clone()),
-                            id,
-                            kind,
-                            summaries: step.summaries(&ruling),
-                            state,
-                        }
-                    });
-                page.offer(&row, waiting);
             }
         }
         Ok(page.listing)
@@ -190,8 +205,12 @@ impl Caller {
 
 impl ListOptions {
     fn matches(&self, step: &Step<'_>) -> bool {
-        self.status.is_none_or(|status| status == step.status())
-            && self.kind.is_none_or(|kind| kind == step.action.kind())
+        self.names(step) && self.status.is_none_or(|status| status == step.status())
+    }
+
+    /// Whether it is of the kind and the agent.
+    fn names(&self, step: &Step<'_>) -> bool {
+        self.kind.is_none_or(|kind| kind == step.action.kind())
             && self.agent.as_ref().is_none_or(|agent| *agent == step.action.actor.agent_id)
     }
 }
@@ -202,6 +221,8 @@ struct Pager<T> {
     limit: usize,
     /// The end of the wait, and the sequence, of the last row passed.
     position: (i64, i64),
+    /// Rows in the next read. It grows while the page stays short.
+    at_once: usize,
     exhausted: bool,
     /// Of the actions that are on the page.
     bytes: usize,
@@ -223,6 +244,7 @@ impl<T> Pager<T> {
             listing: Listing { data: Vec::new(), next: None },
             limit,
             position,
+            at_once: (limit + 1).max(ROWS_AT_ONCE.0),
             exhausted: false,
             bytes: 0,
         })
@@ -233,7 +255,8 @@ impl<T> Pager<T> {
     }
 
     async fn read(&mut self, caller: &Caller, query: ActionQuery) -> Result<Vec<ActionRow>> {
-        let at_once = (self.limit + 1).max(32);
+        let at_once = self.at_once;
+        self.at_once = (2 * at_once).min(ROWS_AT_ONCE.1);
         let rows = caller.node.store.actions(caller.org.number, query, at_once).await?;
         self.exhausted = ActionRow::are_last(&rows, at_once);
         Ok(rows)
@@ -271,6 +294,21 @@ impl Transition for Inspect {
 }
 
 impl Step<'_> {
+    /// The record, decided by the present rules, if it waits for this user's vote.
+    async fn waiting_for(mut self, user: &str) -> Result<Option<Waiting>> {
+        let ruling = self.ruling().await?;
+        if !self.is_approver(user, &ruling) {
+            return Ok(None);
+        }
+        self.progress.decision = Some(self.decision(&ruling));
+        if !self.awaits(user, &ruling) {
+            return Ok(None);
+        }
+        let (id, kind) = (self.action.action_id.clone(), self.action.kind());
+        let action_id = (kind == Kind::Action).then(|| id.clone());
+        Ok(Some(Waiting { id, kind, action_id, summaries: self.summaries(&ruling), state: self.view()? }))
+    }
+
     /// When a change of rules makes the votes so far enough, one must be cast again for the verdict.
     pub(super) fn awaits(&self, user: &str, ruling: &Ruling) -> bool {
         self.status() == Status::Pending

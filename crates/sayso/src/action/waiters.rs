@@ -31,6 +31,11 @@ impl Waiters {
         }
     }
 
+    /// How many actions are waited on.
+    pub(super) fn count(&self) -> usize {
+        self.all().len()
+    }
+
     fn all(&self) -> MutexGuard<'_, HashMap<Key, watch::Sender<()>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

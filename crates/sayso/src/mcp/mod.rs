@@ -5,7 +5,7 @@ mod reach;
 mod status;
 
 pub use self::pins::{ToolChoice, definition_digest};
-pub use self::reach::{GatewaySettings, Offer, Reach, Standing};
+pub use self::reach::{GatewaySettings, Offer, Standing};
 pub use self::status::{Health, ServerStatus};
 pub use sayso_policy::mcp::*;
 

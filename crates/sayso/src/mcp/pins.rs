@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Offer;
+use super::reach::Prospects;
 use crate::caller::{Scope, forbidden};
 use crate::change::{Plan, Planner};
 use crate::state::State;
@@ -20,7 +21,9 @@ use crate::{Caller, Code, Error, Result, digest, limits};
 pub fn definition_digest(definition: &Value) -> Option<String> {
     let name = definition.get("name")?.as_str()?;
     let usable = (1..=limits::NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control);
-    (usable && size(definition) <= limits::DEFINITION_BYTES).then(|| digest::of_checked(definition).ok())?
+    // Schemas often name the largest integer of 64 bits, which the quicker way refuses.
+    let digest = || digest::of(definition).or_else(|_| digest::of_checked(definition)).ok();
+    (usable && size(definition) <= limits::DEFINITION_BYTES).then(digest)?
 }
 
 fn size(definition: &Value) -> usize {
@@ -99,11 +102,12 @@ struct Shown {
 
 impl Shown {
     fn is_reachable(&self, caller: &Caller, state: &State) -> bool {
+        let mut prospects = Prospects::new(caller, state, self.grant.as_deref());
         self.tools.keys().any(|tool| {
             let (action, kind, id) =
                 (mcp::INVOKE.into(), mcp::TOOL.into(), format!("{}/{tool}", self.server));
             let offer = Offer { action, kind, id, definition_digest: None };
-            caller.could_take(state, &offer, self.grant.as_deref()).unwrap_or(false)
+            prospects.could_take(&offer).unwrap_or(false)
         })
     }
 }

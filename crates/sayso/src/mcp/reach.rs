@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use sayso_policy::{Request, Subject, mcp};
+use sayso_policy::{Request, Subject, json, mcp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::caller::{Scope, forbidden};
 use crate::state::State;
 use crate::store::Revision;
-use crate::{ActionRequest, Caller, Code, Error, Result, limits};
+use crate::{Action, ActionRequest, Caller, Code, Error, Result, limits};
 
 /// How a gateway is to guard one server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,17 +23,6 @@ pub struct GatewaySettings {
     pub roots: bool,
     /// Whether the tools' own `x-authzen-mapping`s are required too.
     pub coaz: bool,
-}
-
-/// Things that a gateway might show.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Reach {
-    /// The grant that the agent acts under.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub delegation_id: Option<String>,
-    /// Each is answered in turn.
-    pub offers: Vec<Offer>,
 }
 
 /// An action on a resource, with no input yet.
@@ -77,11 +66,9 @@ impl Caller {
         patience: Duration,
     ) -> Result<GatewaySettings> {
         mcp::check_server_name(server)?;
-        let mut published = self.node.published.subscribe();
         self.gateway_agent(&self.org.state())?;
-        if known.is_some() {
-            let moved = published.wait_for(|()| Some(self.org.current.load().head.revision) != known);
-            _ = tokio::time::timeout(patience, async { moved.await.map(drop) }).await;
+        if let Some(known) = known {
+            _ = tokio::time::timeout(patience, self.rules_moved_from(known)).await;
         }
         let state = self.org.state();
         self.gateway_agent(&state)?;
@@ -95,20 +82,22 @@ impl Caller {
         })
     }
 
-    /// The standing of each offer for the calling agent. It stores and records nothing.
-    pub fn standings(&self, Reach { delegation_id, offers }: &Reach) -> Result<Vec<Standing>> {
+    /// The standing of each offer for the calling agent, under a grant or on its own authority.
+    /// It stores and records nothing.
+    pub fn standings(&self, offers: &[&Offer], grant: Option<&str>) -> Result<Vec<Standing>> {
         let state = self.org.state();
         self.gateway_agent(&state)?;
         if offers.len() > limits::OFFERS {
             return Err(Error::invalid(format!("`offers` has at most {} items", limits::OFFERS)));
         }
-        let standing = |offer: &Offer| {
+        let mut prospects = Prospects::new(self, &state, grant);
+        let standing = |offer: &&Offer| {
             let pin = state.snapshot.pin(&offer.id);
             let is = |known: Option<&mcp::Definition>| {
                 known.map(|known| &known.digest) == offer.definition_digest.as_ref()
             };
             Ok(match offer.definition_digest {
-                _ if !self.could_take(&state, offer, delegation_id.as_deref())? => Standing::Closed,
+                _ if !prospects.could_take(offer)? => Standing::Closed,
                 None => Standing::Open,
                 Some(_) if is(pin.and_then(|pin| pin.pinned.as_ref())) => Standing::Open,
                 Some(_) if is(pin.and_then(|pin| pin.offered.as_ref())) => Standing::Withheld,
@@ -128,31 +117,70 @@ impl Caller {
             ))),
         }
     }
+}
 
-    pub(super) fn could_take(&self, state: &State, offer: &Offer, grant: Option<&str>) -> Result<bool> {
+/// Finds which offers an agent could take, by drafting the action that each would be.
+pub(super) struct Prospects<'a> {
+    caller: &'a Caller,
+    state: &'a State,
+    grant: Option<&'a str>,
+    /// Of the last offer that has no mapping. That of another like it differs only in the resource's id.
+    reusable: Option<Draft>,
+}
+
+struct Draft {
+    action: Action,
+    /// What policies read as `action.`.
+    properties: json::Object,
+}
+
+impl<'a> Prospects<'a> {
+    pub(super) fn new(caller: &'a Caller, state: &'a State, grant: Option<&'a str>) -> Self {
+        Self { caller, state, grant, reusable: None }
+    }
+
+    pub(super) fn could_take(&mut self, offer: &Offer) -> Result<bool> {
+        let request = Request::new(self.caller.subject(), &offer.action, &offer.kind, &offer.id);
+        if request.check().is_err() {
+            return Ok(false);
+        }
+        if self.state.snapshot.map_tool(&request).is_some() {
+            return Ok(self.draft(offer)?.is_some_and(|draft| self.could_allow(&draft, request)));
+        }
+        match self.reusable.as_mut().map(|draft| &mut draft.action.request) {
+            Some(last) if last.action == offer.action && last.resource.kind == offer.kind => {
+                last.resource.id.clone_from(&offer.id);
+            }
+            _ => self.reusable = self.draft(offer)?,
+        }
+        Ok(self.reusable.as_ref().is_some_and(|draft| self.could_allow(draft, request)))
+    }
+
+    /// `None` if it cannot be requested at all, or not with this token.
+    fn draft(&self, offer: &Offer) -> Result<Option<Draft>> {
         let mut request = ActionRequest::new(&offer.action, &offer.kind, &offer.id);
-        request.delegation_id = grant.map(Into::into);
+        request.delegation_id = self.grant.map(Into::into);
         request.effects = vec![crate::action::effect_of(&offer.kind).into()];
-        let mut action = match self.new_action(request) {
+        let mut action = match self.caller.new_action(request) {
             Ok(action) => action,
-            // Nothing can be requested under such a name, or not with this token.
-            Err(error) if matches!(error.code(), Code::InvalidRequest | Code::Forbidden) => return Ok(false),
+            Err(error) if matches!(error.code(), Code::InvalidRequest | Code::Forbidden) => return Ok(None),
             Err(error) => return Err(error),
         };
         // With no input, the mapping could not be applied, but its effects are the same for all.
-        let effects = state.snapshot.effects_of(&offer.id);
+        let effects = self.state.snapshot.effects_of(&offer.id);
         if offer.kind == mcp::TOOL && !effects.is_empty() {
             action.request.effects = effects.into();
         }
-        let Ok(chain) = state.authority_for(&action, action.created_at) else { return Ok(false) };
-        // A host's own policy cannot be asked about a call that has no input yet.
-        if !self.node.policy.stays_within_rules() {
-            return Ok(true);
-        }
         let properties = crate::check::action_properties(Some(&action.request.effects), None);
-        let mut request =
-            Request::new(self.subject(), &offer.action, &offer.kind, &offer.id).at(action.created_at);
-        (request.action_properties, request.from_subject) = (Some(&properties), true);
-        Ok(state.snapshot.could_allow(&request, &chain.members_for(&action)))
+        Ok(Some(Draft { action, properties }))
+    }
+
+    fn could_allow(&self, Draft { action, properties }: &Draft, request: Request<'_>) -> bool {
+        let Ok(chain) = self.state.authority_for(action, action.created_at) else { return false };
+        let mut request = request.at(action.created_at);
+        (request.action_properties, request.from_subject) = (Some(properties), true);
+        // A host's own policy cannot be asked about a call that has no input yet.
+        !self.caller.node.policy.stays_within_rules()
+            || self.state.snapshot.could_allow(&request, &chain.members_for(action))
     }
 }

@@ -167,3 +167,23 @@ policies:
     assert_eq!(world.status(&id).await, Status::Pending);
     assert!(!world.allows("agent:bot invoke mcp_tool:pay/refund").await);
 }
+
+#[tokio::test]
+async fn the_policies_in_force_are_found_by_name_and_given_in_parts() {
+    let fixture = Fixture::new().await;
+    let admin = fixture.builder().await.build().await.unwrap().admin();
+    let file = "policies:
+  - {name: pay-ask, effect: require_approval}
+  - {name: pay-allow, effect: allow}
+  - {name: other, effect: deny}
+  - {name: Pay-deny, effect: deny}";
+    admin.apply(sayso::file::PolicyFile::parse("rules.yaml", file).unwrap().document).await.unwrap();
+    let names = |find, places| {
+        let found = admin.in_force(find, places).unwrap();
+        (Vec::from_iter(found.policies.into_iter().map(|(policy, _)| policy.name)).join(" "), found.matching)
+    };
+    assert_eq!(names("", 0..usize::MAX), ("Pay-deny other pay-allow pay-ask".into(), 4));
+    assert_eq!(names("PAY", 0..2), ("Pay-deny pay-allow".into(), 3));
+    assert_eq!(names("PAY", 2..4), ("pay-ask".into(), 3));
+    assert_eq!(names("PAY", usize::MAX..usize::MAX), (String::new(), 3));
+}

@@ -1,6 +1,6 @@
 //! Calls of MCP tools: mappings, repeats that join, what is shown, and pinned definitions.
 
-use sayso::mcp::{self, Offer, Reach, Standing, ToolChoice};
+use sayso::mcp::{self, Offer, Standing, ToolChoice};
 use sayso::{ActionRequest, ActionState, Bounds, Code, GrantRequest, Money, Report, Status};
 use serde_json::{Value, json};
 
@@ -211,9 +211,24 @@ async fn under_a_grant_the_user_must_hold_what_is_required_and_unknown_effects_m
     );
     let unmapped = world.bot().call(tool("wipe", json!({})).under(&grant), "gateway").await;
     assert_eq!(unmapped.unwrap_err().code(), Code::OutsideDelegation);
-    let offers = ["refund", "balance", "wipe"].map(|name| offer(name, None)).into();
-    let standings = world.bot().standings(&Reach { delegation_id: Some(grant), offers }).unwrap();
+    let offers = ["refund", "balance", "wipe"].map(|name| offer(name, None));
+    let standings = world.bot().standings(&offers.each_ref(), Some(&grant)).unwrap();
     assert_eq!(standings, [Standing::Open, Standing::Closed, Standing::Closed]);
+
+    // Asked together, offers share work that one alone does in full.
+    let names = ["wipe", "other", "refund", "third", "", "balance", "a\nb", "last"];
+    let of_kind = |(action, kind): (&str, &str)| {
+        names.map(|name| Offer { action: action.into(), kind: kind.into(), ..offer(name, None) })
+    };
+    let kinds = [("invoke", "mcp_tool"), ("get", "mcp_tool"), ("get", "mcp_prompt"), ("invoke", "mcp_tool")];
+    let offers = kinds.map(of_kind);
+    let offers: Vec<_> = offers.iter().flatten().collect();
+    for grant in [None, Some(grant.as_str())] {
+        let alone = offers.iter().flat_map(|offer| world.bot().standings(&[offer], grant).unwrap());
+        let together = world.bot().standings(&offers, grant).unwrap();
+        assert_eq!(together, alone.collect::<Vec<_>>());
+        assert!(together.contains(&Standing::Open) && together.contains(&Standing::Closed));
+    }
 }
 
 fn offer(name: &str, definition: Option<&Value>) -> Offer {
@@ -222,7 +237,7 @@ fn offer(name: &str, definition: Option<&Value>) -> Offer {
 }
 
 fn standing(world: &World, agent: &str, offer: Offer) -> Standing {
-    world.agent(agent).standings(&Reach { delegation_id: None, offers: vec![offer] }).unwrap()[0]
+    world.agent(agent).standings(&[&offer], None).unwrap()[0]
 }
 
 #[tokio::test]
