@@ -41,7 +41,14 @@ pub(crate) fn run(files: &[PathBuf], recipe: Recipe, round: Duration) -> Result<
             true => std::fs::read_to_string(file)?,
             false => PolicyFile::load(file)?.document.model.context("the file has no model")?,
         };
-        let syntax = language::parse(Source { file: "model", text: &text }).map_err(sayso::Error::from)?;
+        let parse = |text: &str| language::parse(Source { file: "model", text }).map_err(sayso::Error::from);
+        let mut syntax = parse(&text)?;
+        // Decisions are about users, so in a model that has none the first type becomes that.
+        if let Some(first) =
+            syntax.types.first().filter(|_| syntax.types.iter().all(|kind| kind.name.text != "user"))
+        {
+            syntax = parse(&text.replace(&first.name.text, "user"))?;
+        }
         let mut world = World::new(&syntax, recipe);
         let snapshot = world.fill()?;
         let questions = world.questions(&snapshot)?;
@@ -202,6 +209,7 @@ impl<'a> World<'a> {
                 user.object().is_some_and(|user| snapshot.standing(Subject::User(user.id())).is_ok());
             questions.extend(is_known.then_some(Question { user, relation, object, holds }));
         }
+        ensure!(!questions.is_empty(), "no tuple of the model names a user");
         Ok(questions)
     }
 }

@@ -1,6 +1,7 @@
 //! The attributes that policies read. `conditions` trees and CEL both come here for them.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::facts::Record;
 use crate::{Agent, Problem, Request, Snapshot, Status, Subject, User, canonical, json, mcp};
 
 /// The first word of an attribute's path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Root {
     Agent,
     User,
@@ -168,42 +169,60 @@ impl<'a> Attribute<'a> {
 
 /// One request, as policies see it.
 pub(crate) struct Attributes<'a> {
-    pub(crate) snapshot: &'a Snapshot,
+    snapshot: &'a Snapshot,
     pub(crate) request: &'a Request<'a>,
-    pub(crate) subject: Option<&'a Record>,
+    subject: Option<&'a Record>,
     /// In canonical form.
-    pub(crate) resource_type: &'a str,
+    pub(crate) resource_type: Cow<'a, str>,
     /// In canonical form.
-    pub(crate) action: &'a str,
+    pub(crate) action: Cow<'a, str>,
+    /// They take a walk, and many policies may read them. `None` if any is in doubt.
+    groups: OnceCell<Option<Value>>,
 }
 
 impl Snapshot {
     /// All that policies read of a request's subject.
     pub fn subject_attributes(&self, request: &Request<'_>) -> Value {
-        let subject = self.known(request.subject).ok().and_then(|known| known.record);
-        let attributes = Attributes { snapshot: self, request, subject, resource_type: "", action: "" };
-        attributes.whole(Root::Subject).map(|all| all.into_json().into_owned()).unwrap_or_default()
+        self.attributes(request)
+            .whole(Root::Subject)
+            .map(|all| all.into_json().into_owned())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn attributes<'a>(&'a self, request: &'a Request<'a>) -> Attributes<'a> {
+        Attributes::new(self, request, self.known(request.subject).ok().and_then(|known| known.record))
     }
 }
 
 impl<'a> Attributes<'a> {
     #[inline]
-    pub(crate) fn at(&self, root: Root, keys: &[String]) -> Option<Attribute<'a>> {
-        let Some((first, rest)) = keys.split_first() else { return self.whole(root) };
-        rest.iter().try_fold(self.field(root, first)?, |value, key| value.child(key))
+    pub(crate) fn new(snapshot: &'a Snapshot, request: &'a Request<'a>, subject: Option<&'a Record>) -> Self {
+        let (resource_type, action) = (canonical(request.resource_type), canonical(request.action));
+        Self { snapshot, request, subject, resource_type, action, groups: OnceCell::new() }
     }
 
-    pub(crate) fn field(&self, root: Root, key: &str) -> Option<Attribute<'a>> {
+    #[inline]
+    pub(crate) fn at(&self, root: Root, keys: &[String]) -> Option<Attribute<'_>> {
+        match keys {
+            [] => self.whole(root),
+            [key] => self.field(root, key),
+            [first, rest @ ..] => {
+                rest.iter().try_fold(self.field(root, first)?, |value, key| value.child(key))
+            }
+        }
+    }
+
+    pub(crate) fn field(&self, root: Root, key: &str) -> Option<Attribute<'_>> {
         let request = self.request;
         match (root, key) {
             (Root::Agent | Root::User | Root::Subject, _) => self.subject_field(key),
             (Root::Resource, "id") => {
                 (!request.resource_id.is_empty()).then_some(Attribute::Text(request.resource_id))
             }
-            (Root::Resource, "type") => Some(Attribute::Text(self.resource_type)),
+            (Root::Resource, "type") => Some(Attribute::Text(&self.resource_type)),
             (Root::Resource, _) => Attribute::stored(self.vouched(request.resource_properties), key)
                 .or_else(|| Attribute::stored(self.stored_resource(), key)),
-            (Root::Action, "name") => Some(Attribute::Text(self.action)),
+            (Root::Action, "name") => Some(Attribute::Text(&self.action)),
             // What a tool does is for its mapping to say, not for the agent that calls it.
             (Root::Action, "effects") if self.resource_type == mcp::TOOL && !request.effects_are_mapped => {
                 Attribute::stored(self.vouched(request.action_properties), key).or(Some(Attribute::InDoubt))
@@ -216,7 +235,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// Everything under a root, for an expression that uses it as one value.
-    fn whole(&self, root: Root) -> Option<Attribute<'a>> {
+    fn whole(&self, root: Root) -> Option<Attribute<'_>> {
         let request = self.request;
         let (own, objects): (Vec<&str>, _) = match root {
             Root::Input => return request.given_input().map(|input| Attribute::Json(Cow::Borrowed(input))),
@@ -242,7 +261,7 @@ impl<'a> Attributes<'a> {
     }
 
     fn stored_resource(&self) -> Option<&'a json::Object> {
-        let node = self.snapshot.graph.node(self.resource_type, self.request.resource_id)?;
+        let node = self.snapshot.graph.node(&self.resource_type, self.request.resource_id)?;
         node.record.as_deref().map(Record::attributes)
     }
 
@@ -253,7 +272,7 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    fn subject_field(&self, key: &str) -> Option<Attribute<'a>> {
+    fn subject_field(&self, key: &str) -> Option<Attribute<'_>> {
         let (subject, organization) = (self.request.subject, self.snapshot.organization());
         let own = match (key, self.subject) {
             ("id", _) => Some(Attribute::Text(subject.id())),
@@ -275,7 +294,11 @@ impl<'a> Attributes<'a> {
             .or_else(|| match key {
                 "status" => Some(status(self.subject.map_or(Status::Active, Record::status))),
                 "groups" => {
-                    self.snapshot.groups(self.request).map_or(Some(Attribute::InDoubt), Attribute::owned)
+                    let groups =
+                        self.groups.get_or_init(|| self.snapshot.groups(self.request).map(Into::into));
+                    Some(
+                        groups.as_ref().map_or(Attribute::InDoubt, |all| Attribute::Json(Cow::Borrowed(all))),
+                    )
                 }
                 _ => None,
             })
@@ -300,7 +323,7 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    fn context_field(&self, key: &str) -> Option<Attribute<'a>> {
+    fn context_field(&self, key: &str) -> Option<Attribute<'_>> {
         const HOUR: i64 = 3_600_000;
         let Request { now, connection, context, from_subject, .. } = *self.request;
         // 1 January 1970 was a Thursday, and Monday is 1.

@@ -3,15 +3,15 @@
 //! Each is answered by the decision table, with two additions: an agent's capability counts as a
 //! grant, and deny and approval policies are tried wherever the name can be split.
 
-use crate::attributes::Attributes;
-use crate::decide::applying;
+use itertools::Itertools;
+
 use crate::delegated::each_of;
 use crate::model::ConditionContext;
 use crate::permissions::{GRANTEE, PERMISSION};
 use crate::slug::is_definite;
 use crate::{
-    Answer, Applied, Capability, Decision, Denial, Effect, Grant, Outcome, Policy, Problem, Request, Slug,
-    Snapshot, Subject, canonical,
+    Answer, Applied, Capability, Decision, Denial, Effect, Grant, Outcome, Page, Policy, Problem, Request,
+    Slug, Snapshot, Subject, canonical,
 };
 
 /// What the rules say of one permission.
@@ -134,20 +134,16 @@ impl Snapshot {
         request: &Request<'_>,
         chain: &[Subject<'_>],
     ) -> (Decision<'_>, Vec<&Policy>) {
-        let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
         let decision = self.decide_delegated(request, chain);
         let Some(request) = each_of(chain, request).next().filter(|_| decision.outcome() != Outcome::Deny)
         else {
             return (decision, Vec::new());
         };
-        let subject = self.known(request.subject).ok().and_then(|known| known.record);
-        let attributes = Attributes { snapshot: self, request: &request, subject, resource_type, action };
-        let rules = self.index.applicable(resource_type, action);
-        let mut allows: Vec<_> = applying(&rules, Effect::Allow, &attributes)
-            .filter(|(_, allow)| allow.unknown.is_none() && is_definite(resource_type) && is_definite(action))
-            .collect();
-        allows.sort_by_key(|(rank, _)| *rank);
-        let allows: Vec<_> = allows.into_iter().map(|(_, allow)| allow.policy).collect();
+        let attributes = self.attributes(&request);
+        let (resource_type, action) = (&*attributes.resource_type, &*attributes.action);
+        let allows = self.index.applicable(resource_type, action).applying(Effect::Allow, &attributes);
+        let allows = allows.into_iter().filter(|_| is_definite(resource_type) && is_definite(action));
+        let allows: Vec<_> = allows.map(|allow| allow.policy).collect();
         (if allows.is_empty() { Decision::Deny(Denial::NotGranted(None)) } else { decision }, allows)
     }
 
@@ -160,9 +156,13 @@ impl Snapshot {
             self.role(role).unwrap_or_default().iter().map(|slug| (slug.clone(), Grant::Role(role)))
         });
         let context = ConditionContext::Clock(Some(now));
-        let ids = self.permissions.ids().into_iter();
-        let by_tuple = ids.filter(|id| self.holds(known.asker, PERMISSION, id, GRANTEE, context));
-        by_role.chain(by_tuple.filter_map(|id| Some((id.parse().ok()?, Grant::Permission(id))))).collect()
+        let mut by_tuple = Vec::new();
+        if let Some(mut held) = self.graph.holdings(known.asker, PERMISSION, GRANTEE, context) {
+            let ids = held.candidates(Page::ALL).dedup().filter(|id| held.answer(id) == Answer::Yes);
+            by_tuple.extend(ids.filter_map(|id| Some((id.parse::<Slug>().ok()?, Grant::Permission(id)))));
+        }
+        by_tuple.sort_by(|(one, _), (other, _)| one.cmp(other));
+        by_role.chain(by_tuple).collect()
     }
 
     /// Whether anything but its capabilities can bear on an agent: a tuple that names one, or an

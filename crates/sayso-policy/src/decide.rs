@@ -5,11 +5,10 @@ use crate::facts::Record;
 use crate::graph::{Asker, Kind};
 use crate::model::ConditionContext;
 use crate::permissions::{GRANTEE, PERMISSION};
-use crate::policy::{Applicable, Rule, unmet};
+use crate::policy::{Applicable, unmet};
 use crate::slug::is_definite;
 use crate::{
-    Answer, Applied, Decision, Denial, Effect, Grant, Request, Snapshot, Status, Subject, SubjectRef, User,
-    canonical,
+    Answer, Decision, Denial, Effect, Grant, Request, Snapshot, Status, Subject, SubjectRef, User, canonical,
 };
 
 /// A subject that may act at all.
@@ -30,17 +29,21 @@ impl Snapshot {
     ///
     /// A call of a tool with a mapping must pass for the tool, and for all that the mapping requires.
     pub fn decide(&self, request: &Request<'_>) -> Decision<'_> {
-        self.decide_with(request, |asker| self.relation(request, asker))
+        self.decide_with(request, self.relation(request))
     }
 
-    /// An agent that was passed another's authority needs no grant of its own.
+    /// How the relation is checked, once the subject is known. The resource is looked up at once, so
+    /// that the waits for its memory and for the subject's overlap.
     #[inline]
-    pub(crate) fn relation(&self, request: &Request<'_>, asker: Asker) -> Answer {
-        if request.chain.first().is_some_and(|authority| *authority != request.subject) {
-            return Answer::Yes;
-        }
+    pub(crate) fn relation(&self, request: &Request<'_>) -> impl FnOnce(Asker) -> Answer {
         let target = self.graph.target(request.resource_type, request.resource_id, request.action);
-        target.map_or(Answer::No, |target| self.graph.check(target, asker, request.condition_context()))
+        move |asker| {
+            // An agent that was passed another's authority needs no grant of its own.
+            if request.chain.first().is_some_and(|authority| *authority != request.subject) {
+                return Answer::Yes;
+            }
+            target.map_or(Answer::No, |target| self.graph.check(target, asker, request.condition_context()))
+        }
     }
 
     /// With the relation answered by `relation`: a search knows many answers at once.
@@ -66,14 +69,12 @@ impl Snapshot {
             Ok(subject) => subject,
             Err(denial) => return Decision::Deny(denial),
         };
-        let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
-        let attributes =
-            Attributes { snapshot: self, request, subject: subject.record, resource_type, action };
-        let rules = self.index.applicable(resource_type, action);
+        let attributes = Attributes::new(self, request, subject.record);
+        let rules = self.index.applicable(&attributes.resource_type, &attributes.action);
 
         // Of several, report one that is certain, and of those the first in rank.
-        let denies = applying(&rules, Effect::Deny, &attributes);
-        if let Some((_, deny)) = denies.min_by_key(|(rank, deny)| (deny.unknown.is_some(), *rank)) {
+        let denies = rules.applying(Effect::Deny, &attributes);
+        if let Some(deny) = denies.into_iter().min_by_key(|deny| deny.unknown.is_some()) {
             return Decision::Deny(Denial::Policy(deny));
         }
 
@@ -92,12 +93,8 @@ impl Snapshot {
             return Decision::Deny(Denial::Obligation(unmet));
         }
 
-        let mut asks: Vec<_> = applying(&rules, Effect::RequireApproval, &attributes).collect();
-        if asks.is_empty() {
-            return Decision::Allow(grant);
-        }
-        asks.sort_by_key(|(rank, _)| *rank);
-        Decision::Ask(grant, asks.into_iter().map(|(_, ask)| ask).collect())
+        let asks = rules.applying(Effect::RequireApproval, &attributes);
+        if asks.is_empty() { Decision::Allow(grant) } else { Decision::Ask(grant, asks) }
     }
 
     /// Line 1 alone: whether the subject is known and may act.
@@ -159,18 +156,10 @@ impl Snapshot {
         rules: &Applicable<'a>,
         attributes: &Attributes<'_>,
     ) -> Option<Grant<'a>> {
-        let Attributes { resource_type, action, request, .. } = *attributes;
+        let Attributes { resource_type, action, request, .. } = attributes;
         let segments = resource_type.split('.').chain(action.split('.').filter(|_| !request.type_alone));
-        let grant = self.permission(subject, segments, request.condition_context()).or_else(|| {
-            let mut first: Option<(usize, &Rule)> = None;
-            for (rank, rule) in rules.with(Effect::Allow) {
-                let outranks = first.is_none_or(|(first, _)| rank < first);
-                if outranks && rule.concerns(request.subject) && rule.test(attributes) == Ok(true) {
-                    first = Some((rank, rule));
-                }
-            }
-            first.map(|(_, rule)| Grant::Policy(&rule.policy))
-        });
+        let grant = self.permission(subject, segments, request.condition_context());
+        let grant = grant.or_else(|| rules.first_allow(attributes).map(Grant::Policy));
         grant.filter(|_| is_definite(resource_type) && (is_definite(action) || request.type_alone))
     }
 
@@ -209,18 +198,4 @@ impl Snapshot {
         let target = self.graph.target(object_type, id, relation);
         target.is_some_and(|target| self.graph.check(target, asker, context) == Answer::Yes)
     }
-}
-
-/// The policies with this effect that are true or unknown, each with its rank.
-#[inline]
-pub(crate) fn applying<'a>(
-    rules: &Applicable<'a>,
-    effect: Effect,
-    attributes: &Attributes<'_>,
-) -> impl Iterator<Item = (usize, Applied<'a>)> {
-    let concerned = rules.with(effect).filter(|(_, rule)| rule.concerns(attributes.request.subject));
-    concerned.filter_map(|(rank, rule)| match rule.test(attributes) {
-        Ok(false) => None,
-        applies => Some((rank, Applied { policy: &rule.policy, unknown: applies.err() })),
-    })
 }

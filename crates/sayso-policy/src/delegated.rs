@@ -1,8 +1,6 @@
 //! Decisions and limits for an agent that acts on another's authority.
 
-use crate::attributes::Attributes;
-use crate::decide::applying;
-use crate::{Decision, Denial, Effect, Limit, Request, Snapshot, Subject, canonical};
+use crate::{Decision, Denial, Effect, Limit, Request, Snapshot, Subject};
 
 impl Snapshot {
     /// Decides a request that is made through a chain of delegation: first the user or agent whose
@@ -28,13 +26,12 @@ impl Snapshot {
     }
 
     fn limits_on_one<'c>(&self, request: &Request<'_>, chain: &[Subject<'c>]) -> Vec<(&Limit, Subject<'c>)> {
-        let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
-        let (rules, mut found) = (self.limit_index.applicable(resource_type, action), Vec::new());
+        let mut found = Vec::new();
         for (request, &member) in each_of(chain, request).zip(chain) {
-            let subject = self.known(member).ok().and_then(|known| known.record);
-            let attributes = Attributes { snapshot: self, request: &request, subject, resource_type, action };
-            let limits = applying(&rules, Effect::Deny, &attributes)
-                .filter_map(|(_, rule)| self.limits.get(&rule.policy.name));
+            let attributes = self.attributes(&request);
+            let rules = self.limit_index.applicable(&attributes.resource_type, &attributes.action);
+            let applying = rules.applying(Effect::Deny, &attributes);
+            let limits = applying.iter().filter_map(|rule| self.limits.get(&rule.policy.name));
             found.extend(limits.map(|(limit, _)| (&**limit, member)));
         }
         found

@@ -107,7 +107,7 @@ impl Snapshot {
         let decision = self.decide(request);
         let reasons = match self.map_tool(request) {
             Some(Ok(mapped)) => mapped.with_requests(request, |call, further| {
-                let of = |one| self.reasons(one, &self.table(one, |asker| self.relation(one, asker)));
+                let of = |one| self.reasons(one, &self.table(one, self.relation(one)));
                 let further = further.iter().map(|need| {
                     let Request { action, resource_type, resource_id, .. } = need;
                     Reason::new(format!("the tool also requires {action} {resource_type}:{resource_id}"))
@@ -218,7 +218,6 @@ impl Snapshot {
     }
 
     fn explain_no_grant(&self, subject: Known<'_>, request: &Request<'_>) -> Vec<Reason> {
-        let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
         let relations = Relations { snapshot: self, context: request.condition_context() };
         let named = |kind, id| ObjectRef::new(kind, id).ok();
         let asking = named(request.subject.kind(), request.subject.id()).map(SubjectRef::Object);
@@ -228,11 +227,9 @@ impl Snapshot {
             _ => Default::default(),
         };
 
-        let attributes =
-            Attributes { snapshot: self, request, subject: subject.record, resource_type, action };
-        let rules = self.index.applicable(resource_type, action);
-        let allows =
-            rules.with(Effect::Allow).map(|(_, rule)| rule).filter(|rule| rule.concerns(request.subject));
+        let attributes = Attributes::new(self, request, subject.record);
+        let rules = self.index.applicable(&attributes.resource_type, &attributes.action);
+        let allows = rules.all(Effect::Allow).filter(|rule| rule.concerns(request.subject));
         findings.extend(allows.filter(|rule| rule.matches_id(request.resource_id) != Ok(false)).filter_map(
             |rule| match rule.test(&attributes) {
                 Ok(true) => None,

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use itertools::Itertools;
+
 /// Which part of a listing to give.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Page<'a> {
@@ -16,19 +18,22 @@ impl Page<'_> {
     /// The whole listing at once.
     pub const ALL: Page<'static> = Page { after: "", limit: usize::MAX };
 
-    /// Takes the candidates in order, keeping what `confirm` makes of each, until the page is full.
+    /// The names from the start of this page on, in order. Only those that are read get sorted.
+    pub(crate) fn order<'n>(self, names: Vec<&'n str>) -> impl Iterator<Item = &'n str> + use<'n> {
+        let mut rest: BinaryHeap<_> =
+            names.into_iter().filter(|&name| name > self.after).map(Reverse).collect();
+        std::iter::from_fn(move || rest.pop().map(|Reverse(name)| name))
+    }
+
+    /// Keeps what `confirm` makes of each candidate, until the page is full. The candidates come as
+    /// [`Page::order`] gives them, and may be repeated.
     pub(crate) fn fill<'n, T, E>(
         self,
         candidates: impl Iterator<Item = &'n str>,
         mut confirm: impl FnMut(&'n str) -> Result<Option<T>, E>,
     ) -> Result<Paged<T>, E> {
-        // A heap, so that a small page of a long listing does not pay for sorting all of it.
-        let mut rest: BinaryHeap<_> = candidates.filter(|&name| name > self.after).map(Reverse).collect();
-        let (mut items, mut previous, mut last_kept) = (Vec::new(), "", self.after);
-        while let Some(Reverse(name)) = rest.pop() {
-            if std::mem::replace(&mut previous, name) == name {
-                continue;
-            }
+        let (mut items, mut last_kept) = (Vec::new(), self.after);
+        for name in candidates.dedup() {
             let Some(item) = confirm(name)? else { continue };
             if items.len() == self.limit {
                 return Ok(Paged { items, next: Some(last_kept.into()) });

@@ -62,8 +62,13 @@ impl Permissions {
         self.ids.iter().map(CompactString::as_str).find(|id| test(id))
     }
 
-    /// Every id in use.
-    pub(crate) fn ids(&self) -> Vec<&str> {
+    /// The ids in use that begin with the segments of a canonical name.
+    pub(crate) fn under(&self, start: &str) -> Vec<&str> {
+        let below = start.split('.').try_fold(self, |at, segment| at.next.get(segment).map(|next| &**next));
+        below.map(Self::ids).unwrap_or_default()
+    }
+
+    fn ids(&self) -> Vec<&str> {
         let below = self.next.values().flat_map(|next| next.ids());
         self.ids.iter().map(CompactString::as_str).chain(below).collect()
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use crate::attributes::Attributes;
 use crate::delegated::each_of;
 use crate::mcp::Coaz;
-use crate::policy::{Applicable, obliging};
-use crate::{Decision, Denial, Effect, Obligation, Request, Snapshot, Subject, canonical};
+use crate::policy::{Applicable, Rule, obliging};
+use crate::{Decision, Denial, Effect, Obligation, Request, Snapshot, Subject};
 
 /// Among the names of a context's members, this stands for them all.
 pub const WHOLE_CONTEXT: &str = "*";
@@ -86,7 +86,7 @@ impl<'s> Posed<'s, '_> {
         let mut members: BTreeSet<_> =
             ["input"].into_iter().chain(self.coaz().map(|_| Coaz::AGENT)).collect();
         self.each_lookup(&mut |rules, _| {
-            members.extend(rules.with(Effect::RequireApproval).flat_map(|(_, rule)| rule.context_read()));
+            members.extend(rules.all(Effect::RequireApproval).flat_map(Rule::context_read));
         });
         members
     }
@@ -95,10 +95,8 @@ impl<'s> Posed<'s, '_> {
     fn each_lookup(&self, visit: &mut dyn FnMut(&Applicable<'s>, &Attributes<'_>)) {
         let (snapshot, request, parties) = (self.snapshot, self.request(), self.parties());
         let mut look_up = |request: &Request<'_>| {
-            let (resource_type, action) = (&*canonical(request.resource_type), &*canonical(request.action));
-            let subject = snapshot.known(request.subject).ok().and_then(|known| known.record);
-            let attributes = Attributes { snapshot, request, subject, resource_type, action };
-            visit(&snapshot.index.applicable(resource_type, action), &attributes);
+            let attributes = snapshot.attributes(request);
+            visit(&snapshot.index.applicable(&attributes.resource_type, &attributes.action), &attributes);
         };
         for request in each_of(&parties, &request) {
             match snapshot.map_tool(&request) {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use crate::model::ConditionContext;
 use crate::{
     Answer, Doubt, Expansion, ObjectRef, Page, Paged, Problem, Request, Snapshot, SubjectRef, json, mcp,
@@ -80,8 +82,7 @@ impl Snapshot {
             return Some(Vec::new());
         };
         // Unlike a listing, this takes a paradox as a doubt: a deny may depend on the group.
-        let candidates: Vec<&str> = holdings.candidates().collect();
-        let groups = Page::ALL.fill(candidates.into_iter(), |id| match holdings.answer(id) {
+        let groups = Page::ALL.fill(holdings.candidates(Page::ALL), |id| match holdings.answer(id) {
             Answer::Unknown(doubt) => Err(doubt),
             answer => Ok((answer == Answer::Yes).then(|| id.into())),
         });
@@ -121,9 +122,8 @@ impl Relations<'_> {
         let own = subject
             .object()
             .filter(|own| own.kind() == object_type && matches!(subject, SubjectRef::Userset(..)));
-        let candidates: Vec<&str> =
-            holdings.iter().flat_map(|all| all.candidates()).chain(own.map(ObjectRef::id)).collect();
-        page.fill(candidates.into_iter(), |id| {
+        let candidates = holdings.as_ref().map(|all| all.candidates(page)).into_iter().flatten();
+        page.fill(candidates.merge(page.order(own.iter().map(|own| own.id()).collect())), |id| {
             let answer = match own.filter(|own| own.id() == id) {
                 Some(own) => self.check(subject, relation, own)?,
                 None => holdings.as_mut().map_or(Answer::No, |all| all.answer(id)),
@@ -151,7 +151,7 @@ impl Relations<'_> {
         let target = graph.target(object.kind(), object.id(), relation);
         let mut holders =
             target.and_then(|target| graph.holders(target, subject_type, subject_relation, self.context));
-        if let Some(doubt) = holders.as_mut().and_then(|all| all.doubtful_hop()) {
+        if let Some(doubt) = holders.as_ref().and_then(|all| all.doubtful_hop()) {
             return Err(Unanswered::Unknown(doubt));
         }
         let everyone = holders.as_mut().map_or(Answer::No, |all| all.everyone()).settled()?;
@@ -161,8 +161,8 @@ impl Relations<'_> {
             Some(_) if subject_type == mcp::SERVER => graph.inherits_from(object, relation),
             _ => None,
         };
-        let candidates: Vec<&str> = holders.iter().flat_map(|all| all.candidates()).chain(own).collect();
-        let page = page.fill(candidates.into_iter(), |id| {
+        let candidates = holders.as_ref().map(|all| all.candidates(page)).into_iter().flatten();
+        let page = page.fill(candidates.merge(page.order(own.into_iter().collect())), |id| {
             let named = ObjectRef { kind: subject_type.into(), id: id.into() };
             let subject = match subject_relation {
                 Some(relation) => SubjectRef::Userset(named, relation.into()),

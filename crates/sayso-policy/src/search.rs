@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::{Either, Itertools};
+
 use crate::slug::is_definite;
 use crate::{
     Answer, Decision, Denial, Doubt, Effect, Page, Paged, Request, Snapshot, Subject, User, canonical,
@@ -18,11 +20,11 @@ impl Snapshot {
         let mut holders = target.and_then(|target| graph.holders(target, kind, None, context));
         let anyone = holders.as_mut().is_some_and(|holders| holders.everyone() != Answer::No)
             || self.may_grant_by_name(request);
-        let candidates: Vec<&str> = match anyone {
-            true => graph.objects(kind).map(|node| node.id.as_str()).chain([User::ADMIN]).collect(),
-            false => holders.iter().flat_map(|holders| holders.candidates()).collect(),
+        let candidates = match anyone {
+            true => Either::Left(self.ids(kind, page).merge(page.order(vec![User::ADMIN]))),
+            false => Either::Right(holders.as_ref().map(|all| all.candidates(page)).into_iter().flatten()),
         };
-        page.fill(candidates.into_iter(), |id| {
+        page.fill(candidates, |id| {
             let subject = if kind == Subject::USER { Subject::User(id) } else { Subject::Agent(id) };
             let relation = |_| holders.as_mut().map_or(Answer::No, |holders| holders.answer(id));
             keep(id, self.decide_with(&Request { subject, ..*request }, relation))
@@ -39,18 +41,11 @@ impl Snapshot {
         let (resource_type, action) = (canonical(kind), canonical(request.action));
         let any = self.has_allow_policy(request)
             || self.permission(subject, resource_type.split('.').chain(action.split('.')), context).is_some();
-        let candidates: Vec<&str> = match any {
-            true => {
-                let spellings = BTreeSet::from([kind, &resource_type]);
-                spellings
-                    .into_iter()
-                    .flat_map(|kind| graph.objects(kind))
-                    .map(|node| node.id.as_str())
-                    .collect()
-            }
-            false => holdings.iter().flat_map(|holdings| holdings.candidates()).collect(),
+        let candidates = match any {
+            true => Either::Left(self.ids(kind, page).merge(self.ids(&resource_type, page))),
+            false => Either::Right(holdings.as_ref().map(|all| all.candidates(page)).into_iter().flatten()),
         };
-        page.fill(candidates.into_iter(), |resource_id| {
+        page.fill(candidates, |resource_id| {
             let relation = |_| holdings.as_mut().map_or(Answer::No, |holdings| holdings.answer(resource_id));
             keep(resource_id, self.decide_with(&Request { resource_id, ..*request }, relation))
         })
@@ -58,18 +53,12 @@ impl Snapshot {
 
     /// The names of the actions for which the request is allowed. Its action is ignored.
     ///
-    /// Only actions that a relation, a policy or a permission names for the type can be found.
+    /// Only actions that a relation, an active policy or a permission names for the type can be found.
     pub fn search_actions(&self, request: &Request<'_>, page: Page<'_>) -> Result<Paged<String>, Doubt> {
         let resource_type = canonical(request.resource_type);
-        let of_type = |name: &String| name == "*" || canonical(name) == resource_type;
-        let policies = self
-            .policies()
-            .filter(|policy| policy.resource_type.as_ref().is_none_or(|all| all.iter().any(of_type)));
-        let in_policies =
-            policies.flat_map(|policy| policy.action.as_deref().unwrap_or_default()).map(String::as_str);
-
         let slugs = self.roles.values().flat_map(|slugs| slugs.iter().map(|slug| slug.as_str()));
-        let permissions: Vec<_> = slugs.chain(self.permissions.ids()).map(canonical).collect();
+        let ids = [&*resource_type, "*"].into_iter().flat_map(|start| self.permissions.under(start));
+        let permissions: Vec<_> = slugs.chain(ids).map(canonical).collect();
         let in_permissions = permissions.iter().filter_map(|slug| {
             slug.strip_prefix(&*resource_type).or_else(|| slug.strip_prefix('*'))?.strip_prefix('.')
         });
@@ -77,14 +66,19 @@ impl Snapshot {
         // Relations are exact, so each spelling counts. Other names count once in any spelling.
         let mut names: Vec<&str> = self.graph.relations(request.resource_type).collect();
         let mut seen: BTreeSet<_> = names.iter().map(|name| canonical(name)).collect();
-        let others = in_policies.chain(in_permissions);
+        let others = self.index.actions(&resource_type).chain(in_permissions);
         names.extend(others.filter(|name| is_definite(&canonical(name)) && seen.insert(canonical(name))));
-        page.fill(names.into_iter(), |action| keep(action, self.decide(&Request { action, ..*request })))
+        page.fill(page.order(names), |action| keep(action, self.decide(&Request { action, ..*request })))
+    }
+
+    /// Of every object of a type, from the start of a page on.
+    fn ids<'a>(&'a self, kind: &str, page: Page<'_>) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.graph.objects(kind, page.after).map(|node| node.id.as_str())
     }
 
     fn has_allow_policy(&self, request: &Request<'_>) -> bool {
         let rules = self.index.applicable(&canonical(request.resource_type), &canonical(request.action));
-        rules.with(Effect::Allow).any(|(_, rule)| rule.concerns(request.subject))
+        rules.all(Effect::Allow).any(|rule| rule.concerns(request.subject))
     }
 
     /// Whether some subject of the request's kind could be granted it without the relation.

@@ -157,15 +157,18 @@ impl Snapshot {
         self.graph.node(subject.kind(), subject.id())?.record.as_deref()
     }
 
+    pub(crate) fn records(&self, kind: &str) -> impl Iterator<Item = &Record> + use<'_> {
+        self.graph.objects(kind, "").filter_map(|node| node.record.as_deref())
+    }
+
     /// Whether this user administers the organization.
     pub fn is_admin(&self, user: &str) -> bool {
         user == User::ADMIN || self.user(user).is_some_and(|user| user.admin)
     }
 
-    /// The registered agents, in no fixed order.
+    /// The registered agents, by id.
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
-        self.graph
-            .records()
+        self.records(Subject::AGENT)
             .filter_map(|record| if let Record::Agent(agent) = record { Some(agent) } else { None })
     }
 
@@ -237,6 +240,11 @@ impl Snapshot {
     /// The policies, by name.
     pub fn policies(&self) -> impl Iterator<Item = &Policy> {
         self.rules.values().map(|rule| &rule.policy)
+    }
+
+    /// Whether a tuple is stored, under any condition.
+    pub fn has_tuple(&self, tuple: &Tuple) -> bool {
+        self.graph.has(tuple)
     }
 
     /// Every tuple, in no fixed order.

@@ -48,10 +48,9 @@ impl Snapshot {
         digest.first_chunk().copied().unwrap_or_default()
     }
 
-    /// The registered users, in no fixed order.
+    /// The registered users, by id.
     pub fn users(&self) -> impl Iterator<Item = &User> {
-        self.graph
-            .records()
+        self.records(Subject::USER)
             .filter_map(|record| if let Record::User(user) = record { Some(user) } else { None })
     }
 

@@ -86,6 +86,22 @@ impl Expression {
         paths
     }
 
+    /// Operands of its outermost `&&`, any of which makes it false by being false. Those after one
+    /// that could run out of work are left out, since that ends the evaluation.
+    pub(crate) fn conjuncts(&self) -> Vec<&Expr> {
+        let (mut found, mut pending) = (Vec::new(), vec![&self.tree]);
+        while let Some(node) = pending.pop() {
+            match &node.expr {
+                Expr::Call(call) if call.func_name == operators::LOGICAL_AND => {
+                    pending.extend(call.args.iter().rev())
+                }
+                _ if is_metered(node) => break,
+                conjunct => found.push(conjunct),
+            }
+        }
+        found
+    }
+
     /// Its result, if it has one and that is text.
     pub(crate) fn text(&self, variables: &[(&str, &dyn Val)]) -> Option<String> {
         if let Ok(cel::Value::String(text)) = self.evaluate(variables) {
@@ -151,6 +167,17 @@ impl VariableResolver for Scope<'_> {
         let found = self.variables.iter().copied().chain(patterns).find(|&(name, _)| name == wanted);
         found.map(|(_, value)| CowVal::Borrowed(value))
     }
+}
+
+/// Whether it holds a loop, or a regular expression that may be compiled as it runs.
+fn is_metered(node: &IdedExpr) -> bool {
+    let mut metered = false;
+    walk(&mut node.clone(), &mut Vec::new(), &mut |expr, _| {
+        metered |= matches!(expr, Expr::Comprehension(_))
+            || matches!(expr, Expr::Call(call) if call.func_name == MATCHES);
+        !metered
+    });
+    metered
 }
 
 fn is_variable(name: &str) -> bool {

@@ -2,14 +2,21 @@
 //!
 //! A clone is cheap and shares all that it does not change, so a snapshot is never locked.
 
+mod ascent;
+mod cycles;
+mod descent;
 mod edges;
 mod expand;
-mod list;
+mod fringe;
+mod holders;
+mod holdings;
 mod nodes;
 mod paged;
 mod plan;
+mod question;
 mod reach;
 mod solve;
+mod sorted;
 mod trace;
 mod upward;
 mod vocabulary;
@@ -21,7 +28,8 @@ pub use self::expand::{Expansion, Operator};
 pub(crate) use self::nodes::Node;
 use self::nodes::Nodes;
 use self::plan::Plan;
-pub(crate) use self::solve::Asker;
+pub(crate) use self::question::Asker;
+use self::question::Target;
 pub(crate) use self::trace::{Obstacle, Proof};
 use self::vocabulary::Vocabulary;
 use crate::facts::Record;
@@ -39,7 +47,7 @@ impl NodeId {
 }
 
 /// A type's number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Kind(u32);
 
 /// The number of a [`Shape`].
@@ -84,11 +92,20 @@ impl Graph {
         self.find(self.kind(kind)?, id).map(|(_, node)| node)
     }
 
-    /// Every object of a type that a tuple names or a record describes.
-    pub(crate) fn objects(&self, kind: &str) -> impl Iterator<Item = &Node> {
-        let kind = self.kind(kind);
-        let nodes = self.nodes.iter().map(|(_, node)| node);
-        nodes.filter(move |node| kind.is_some() && node.kind == kind && !node.id.is_empty())
+    /// The objects of a type that a tuple names or a record describes, in the order of their ids.
+    pub(crate) fn objects<'a>(&'a self, kind: &str, after: &str) -> impl Iterator<Item = &'a Node> + use<'a> {
+        self.kind(kind).map(|kind| self.nodes.after(kind, after)).into_iter().flatten().map(|(_, node)| node)
+    }
+
+    /// `None` for a wildcard.
+    fn id_of(&self, node: NodeId) -> Option<&str> {
+        self.nodes.get(node).map(|node| node.id.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// The relations of a type.
+    pub(crate) fn relations(&self, object_type: &str) -> impl Iterator<Item = &str> {
+        let of_type = self.plan.of_type(object_type).into_iter();
+        of_type.flat_map(|plan| plan.relations.keys()).map(|name| name.as_str())
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
@@ -100,6 +117,21 @@ impl Graph {
             self.nodes.iter().flat_map(|(object, node)| node.down.iter().map(move |edge| (object, edge)));
         let edges = edges.filter(|(_, edge)| edge.shape() != ShapeId::NAMED_SERVER);
         edges.filter_map(|(object, edge)| self.tuple(object, edge))
+    }
+
+    /// Whether a tuple is stored, under any condition.
+    pub(crate) fn has(&self, tuple: &Tuple) -> bool {
+        let Some((object, subject)) = self.ends(tuple) else { return false };
+        let mut edges =
+            self.vocabulary.family(&Shape::of(tuple)).iter().map(|&shape| Edge::new(shape, subject));
+        self.nodes.get(object).is_some_and(|object| edges.any(|edge| object.down.contains(edge)))
+    }
+
+    /// The nodes of a tuple's object and subject.
+    fn ends(&self, tuple: &Tuple) -> Option<(NodeId, NodeId)> {
+        let number = |kind, id| Some(self.nodes.find(self.kind(kind)?, id)?.0);
+        let object = number(tuple.object.kind(), tuple.object.id())?;
+        Some((object, number(tuple.subject.kind(), tuple.subject.object().map_or("", ObjectRef::id))?))
     }
 
     /// The tuple behind a downward edge.
@@ -173,10 +205,7 @@ impl Graph {
 
     /// Removes a tuple, whatever its condition.
     pub(crate) fn remove(&mut self, tuple: &Tuple) {
-        let number = |kind, id| Some(self.nodes.find(self.kind(kind)?, id)?.0);
-        let object = number(tuple.object.kind(), tuple.object.id());
-        let subject = number(tuple.subject.kind(), tuple.subject.object().map_or("", ObjectRef::id));
-        let (Some(object), Some(subject)) = (object, subject) else { return };
+        let Some((object, subject)) = self.ends(tuple) else { return };
         for &shape in Arc::clone(&self.vocabulary).family(&Shape::of(tuple)) {
             self.unlink(object, shape, subject);
         }
@@ -211,17 +240,17 @@ impl Graph {
     }
 
     fn link(&mut self, object: NodeId, shape: ShapeId, subject: NodeId) {
-        if self.nodes.get_mut(object).down.insert(Edge::new(shape, subject)) {
+        if self.nodes.get_mut(object).down.set(Edge::new(shape, subject), true) {
             let subject = self.nodes.get_mut(subject);
-            subject.up.insert(Edge::new(shape, object));
+            subject.up.set(Edge::new(shape, object), true);
             self.agent_tuples += usize::from(subject.kind == Some(Kind::AGENT));
         }
     }
 
     fn unlink(&mut self, object: NodeId, shape: ShapeId, subject: NodeId) {
-        if self.nodes.get_mut(object).down.remove(Edge::new(shape, subject)) {
+        if self.nodes.get_mut(object).down.set(Edge::new(shape, subject), false) {
             let node = self.nodes.get_mut(subject);
-            node.up.remove(Edge::new(shape, object));
+            node.up.set(Edge::new(shape, object), false);
             self.agent_tuples -= usize::from(node.kind == Some(Kind::AGENT));
             self.conditions.remove(&(object, Edge::new(shape, subject)));
         }
@@ -234,7 +263,8 @@ impl Graph {
         if node.record.is_some() || !node.up.is_empty() || !names_only_its_server {
             return;
         }
-        if let Some(server) = node.down.run(ShapeId::NAMED_SERVER).next() {
+        let server = node.down.run(ShapeId::NAMED_SERVER).next();
+        if let Some(server) = server {
             self.unlink(number, ShapeId::NAMED_SERVER, server);
             self.release(server);
         }

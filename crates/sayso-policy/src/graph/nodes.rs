@@ -8,6 +8,7 @@ use foldhash::fast::RandomState;
 
 use super::edges::Edges;
 use super::paged::Paged;
+use super::sorted::{Cursor, Sorted};
 use super::{Kind, NodeId};
 use crate::facts::Record;
 
@@ -44,13 +45,15 @@ struct Bucket {
 /// A number is reused once nothing refers to it. Older snapshots keep their own pages.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Nodes {
-    nodes: Paged<Node>,
+    nodes: Paged<Node, 32>,
     allocated: u32,
     free: imbl::Vector<NodeId>,
-    buckets: Paged<Bucket>,
+    buckets: Paged<Bucket, 256>,
     /// One less than the number of buckets, which is a power of two.
     mask: usize,
     hasher: RandomState,
+    /// By type, then by id, which is the order of a listing.
+    by_name: Sorted<NodeId>,
 }
 
 impl Nodes {
@@ -78,23 +81,43 @@ impl Nodes {
         })
     }
 
+    /// The nodes of a type whose ids come after `after`, in order. The wildcard is never among them.
+    pub(super) fn after(&self, kind: Kind, after: &str) -> impl Iterator<Item = (NodeId, &Node)> + use<'_> {
+        self.seek(|name| name <= (kind, after))
+            .map_while(move |id| Some((id, self.get(id).filter(|node| node.kind == Some(kind))?)))
+    }
+
+    pub(super) fn count(&self, kind: Kind) -> usize {
+        self.seek(|name| name.0 <= kind).position() - self.seek(|name| name.0 < kind).position()
+    }
+
+    fn seek(&self, before: impl Fn((Kind, &str)) -> bool) -> Cursor<'_, NodeId> {
+        self.by_name
+            .seek(|id| self.get(id).and_then(|node| Some((node.kind?, &*node.id))).is_some_and(&before))
+    }
+
     /// Adds a node that [`Nodes::find`] does not find.
     pub(super) fn add(&mut self, kind: Kind, id: &str) -> NodeId {
         let number = self.free.pop_back().unwrap_or_else(|| {
             self.allocated += 1;
             NodeId(self.allocated - 1)
         });
-        if self.allocated as usize * 2 > self.mask {
+        // Room saves probes, and costs next to nothing while the table is small.
+        let most = if self.mask < 1 << 16 { self.mask / 4 } else { self.mask / 3 * 2 };
+        if self.allocated as usize > most {
             self.grow();
         }
         *self.get_mut(number) = Node { kind: Some(kind), id: id.into(), ..Node::default() };
         self.place(Bucket { hash: self.hash(kind, id), entry: number.0 + 1 });
+        self.by_name.insert(self.seek(|name| name < (kind, id)).position(), number);
         number
     }
 
     /// Forgets a node that nothing refers to.
     pub(super) fn remove(&mut self, number: NodeId) {
-        let Node { kind: Some(kind), id, .. } = std::mem::take(self.get_mut(number)) else { return };
+        let Some(Node { kind: Some(kind), id, .. }) = self.get(number).cloned() else { return };
+        self.by_name.remove(self.seek(|name| name < (kind, id.as_str())).position());
+        *self.get_mut(number) = Node::default();
         self.free.push_back(number);
         // Buckets after it may have been pushed past this one, so all of them are placed again.
         let cluster: Vec<_> = self.probe(self.hash(kind, &id)).collect();

@@ -3,20 +3,17 @@
 use std::array;
 use std::sync::Arc;
 
-const PAGE: usize = 32;
 const SHELF: usize = 256;
-
-type Shelf<T> = [Arc<[T; PAGE]>; SHELF];
 
 /// A write copies one page and one shelf of page pointers; a clone copies the list of shelves.
 /// Places that were never written hold the default value, or are out of range.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Paged<T> {
-    shelves: Vec<Arc<Shelf<T>>>,
+pub(super) struct Paged<T, const PAGE: usize> {
+    shelves: Vec<Arc<[Arc<[T; PAGE]>; SHELF]>>,
 }
 
 #[expect(clippy::indexing_slicing, reason = "a remainder is below the array's length")]
-impl<T: Clone + Default> Paged<T> {
+impl<T: Clone + Default, const PAGE: usize> Paged<T, PAGE> {
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&T> {
         let shelf = self.shelves.get(index / (PAGE * SHELF))?;

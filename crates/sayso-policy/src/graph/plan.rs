@@ -16,14 +16,14 @@ use crate::mcp;
 use crate::model::syntax::Rewrite;
 use crate::model::{Condition, Model, SubjectForm};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct SlotId(u32);
 
 /// Whether the subject holds this slot on this object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Vertex {
-    pub(super) node: NodeId,
     pub(super) slot: SlotId,
+    pub(super) node: NodeId,
 }
 
 impl Vertex {
@@ -91,6 +91,8 @@ pub(super) struct Slot {
     pub(super) recursive: bool,
     /// This slot and all that it depends on.
     pub(super) below: Slots,
+    /// Those of them that a tuple leads to, and all that those depend on.
+    pub(super) beyond: Slots,
     /// Slots of the same object that holding this one can lead to.
     pub(super) feeds: Vec<SlotId>,
     /// The hops that arrive here, each with the slot that takes it.
@@ -131,6 +133,11 @@ impl Plan {
     #[inline]
     pub(super) fn slot(&self, id: SlotId) -> Option<&Slot> {
         self.slots.get(id.0 as usize)
+    }
+
+    /// The steps of a union; none for any other slot.
+    pub(super) fn steps(&self, id: SlotId) -> &[Step] {
+        self.slot(id).map_or(&[], |slot| slot.op.steps())
     }
 
     pub(super) fn of_type(&self, name: &str) -> Option<&TypePlan> {
@@ -196,6 +203,7 @@ impl Plan {
             component: 0,
             recursive: false,
             below: 0,
+            beyond: 0,
             feeds: Vec::new(),
             arrivals: Vec::new(),
         });
@@ -252,10 +260,20 @@ impl Plan {
                     below |= input.below;
                 }
             }
-            for id in members {
+            for &id in &members {
                 self.edit(id, |slot| (slot.simple, slot.recursive, slot.below) = (simple, recursive, below));
             }
+            let slots = members.iter().filter_map(|&id| self.slot(id));
+            let beyond = slots.fold(0, |all, slot| all | self.beyond(&slot.op));
+            members.iter().for_each(|&id| self.edit(id, |slot| slot.beyond = beyond));
         }
+    }
+
+    fn beyond(&self, op: &Op) -> Slots {
+        let hops = op.steps().iter().filter(|step| matches!(step, Step::Hop { .. })).filter_map(Step::input);
+        let of_hops = hops.filter_map(|to| self.slot(to)).map(|to| to.below);
+        let of_inputs = op.inputs().into_iter().filter_map(|id| self.slot(id)).map(|input| input.beyond);
+        of_hops.chain(of_inputs).fold(0, |all, more| all | more)
     }
 
     /// Moves the simple steps of a mixed union into a part of their own, which is tried first and

@@ -10,10 +10,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use foldhash::HashMap;
 
+use super::ascent::Way;
 use super::edges::{Edge, Edges};
-use super::plan::{Slot, SlotId, Slots, Step, Vertex};
-use super::solve::Asker;
-use super::{Graph, ShapeId};
+use super::plan::{Slot, Slots, Step, Vertex};
+use super::{Asker, Graph};
 
 /// Vertices taken from the object's end before the subject's end is considered. The first few
 /// rule out most kinds of tuple, which the subject's end then skips.
@@ -71,7 +71,7 @@ impl Graph {
         while let Some(&next) = scratch.wanted.get(down) {
             let Some(slot) = self.plan.slot(next.slot) else { break };
             let edges = self.nodes.get(next.node).map(|node| &node.down);
-            let fan_out = edges.filter(|edges| edges.is_many()).map_or(0, |edges| fan_out(slot, edges));
+            let fan_out = edges.filter(|edges| edges.is_long()).map_or(0, |edges| fan_out(slot, edges));
             let allowance = UPWARD_BIAS * (scratch.wanted.len() + fan_out);
 
             if down >= HEAD_START || slot.recursive || fan_out > 0 {
@@ -111,70 +111,35 @@ impl Graph {
         allowance: usize,
     ) -> ControlFlow<(), bool> {
         let mut whole = true;
-        self.upward(from, asker, in_play, |way| {
-            let slot = way.slot();
-            if !self.plan.slot(slot).is_some_and(|slot| slot.simple) {
-                return Continue(());
-            }
-            match way {
-                Way::Same(vertex) => scratch.visit(vertex, End::Subject),
-                Way::Along(edges, shape, _) if edges.is_many() && edges.estimate(shape) > allowance => {
-                    whole = false;
-                    Continue(())
+        self.upward(
+            from,
+            asker,
+            in_play,
+            #[inline(always)]
+            |way| {
+                let slot = way.slot();
+                if !self.plan.slot(slot).is_some_and(|slot| slot.simple) {
+                    return Continue(());
                 }
-                Way::Along(edges, shape, _) => {
-                    edges.run(shape).try_for_each(|node| scratch.visit(slot.on(node), End::Subject))
+                match way {
+                    Way::Same(vertex) => scratch.visit(vertex, End::Subject),
+                    Way::Along(edges, shape, _) if edges.is_long() && edges.count(shape) > allowance => {
+                        whole = false;
+                        Continue(())
+                    }
+                    Way::Along(edges, shape, _) => {
+                        edges.run(shape).try_for_each(|node| scratch.visit(slot.on(node), End::Subject))
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         Continue(whole)
-    }
-
-    /// The ways up from a held vertex, or from the subject itself, into the slots `in_play`.
-    #[inline]
-    pub(super) fn upward<'a>(
-        &'a self,
-        from: Option<Vertex>,
-        asker: &Asker,
-        in_play: Slots,
-        mut take: impl FnMut(Way<'a>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        let mut along = |node, shape, slot: SlotId| match self.nodes.get(node) {
-            Some(node) if in_play & slot.bit() != 0 => take(Way::Along(&node.up, shape, slot)),
-            _ => Continue(()),
-        };
-        let Some(from) = from else {
-            let entries = asker.kind().and_then(|kind| self.plan.subject(kind)).map(|plan| &plan.entries);
-            return entries.into_iter().flatten().try_for_each(|entry| {
-                asker.node(entry.wildcard).map_or(Continue(()), |node| along(node, entry.shape, entry.slot))
-            });
-        };
-        let Some(slot) = self.plan.slot(from.slot) else { return Continue(()) };
-        slot.arrivals.iter().try_for_each(|&(shape, to)| along(from.node, shape, to))?;
-        let mut feeds = slot.feeds.iter().filter(|to| in_play & to.bit() != 0);
-        feeds.try_for_each(|to| take(Way::Same(to.on(from.node))))
-    }
-}
-
-pub(super) enum Way<'a> {
-    /// Another slot of the same object.
-    Same(Vertex),
-    /// This slot of every object that an edge of this shape leads to.
-    Along(&'a Edges, ShapeId, SlotId),
-}
-
-impl Way<'_> {
-    fn slot(&self) -> SlotId {
-        match self {
-            Self::Same(vertex) => vertex.slot,
-            Self::Along(_, _, slot) => *slot,
-        }
     }
 }
 
 fn fan_out(slot: &Slot, edges: &Edges) -> usize {
     let hops = slot.op.steps().iter().map(|step| match step {
-        Step::Hop { shape, .. } => edges.estimate(*shape),
+        Step::Hop { shape, .. } => edges.count(*shape),
         Step::Member { .. } | Step::Same(_) => 0,
     });
     hops.sum()

@@ -1,122 +1,26 @@
 //! The check in full: `and`, `but not`, conditions and cycles, in three truth values.
-//!
-//! The meaning is the well-founded one. A loop proves nothing by itself. What is *certain* and what
-//! is *possible* are each a least fixed point that reads subtracted sides from the other; only the
-//! certain is true, and only the impossible is false.
 
 use std::cell::Cell;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use itertools::Either;
 
-use super::edges::Edge;
+use super::ascent::Ascent;
+use super::cycles::{Gate, Link, well_founded};
+use super::edges::{Edge, Edges};
 use super::plan::{Op, SlotId, Step, Vertex};
-use super::{Graph, Kind, NodeId};
+use super::{Asker, Graph, NodeId, ShapeId};
 use crate::model::{Arguments, ConditionContext};
-use crate::{Answer, Doubt, ObjectRef, SubjectRef, limits, mcp};
+use crate::{Answer, Doubt, limits};
+
+/// A walk down that has this many tuples to follow is pruned by a walk up from the subject.
+const MANY_HOPS: usize = 12;
+/// Past this nesting, a simple relation is left to the search from both ends, which needs no stack.
+const SHALLOW: usize = 8;
 
 thread_local! {
     /// Kept between checks, so that a check allocates only for conditions and cycles.
     static MEMO: Cell<HashMap<Vertex, Truth>> = Cell::default();
-}
-
-/// The subject of a question, in a graph's numbers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Asker(Who);
-
-#[derive(Clone, Copy, Debug)]
-enum Who {
-    /// An object, or with no `node` someone whom no tuple names.
-    Object {
-        kind: Kind,
-        node: Option<NodeId>,
-        wildcard: Option<NodeId>,
-    },
-    Userset(Vertex),
-    Nobody,
-}
-
-impl Asker {
-    pub(super) fn of_userset(vertex: Vertex) -> Self {
-        Self(Who::Userset(vertex))
-    }
-
-    #[inline]
-    pub(super) fn userset(&self) -> Option<Vertex> {
-        if let Who::Userset(vertex) = self.0 { Some(vertex) } else { None }
-    }
-
-    #[inline]
-    pub(super) fn kind(&self) -> Option<Kind> {
-        if let Who::Object { kind, .. } = self.0 { Some(kind) } else { None }
-    }
-
-    /// The subject's own node, or that of its type's wildcard.
-    #[inline]
-    pub(super) fn node(&self, of_wildcard: bool) -> Option<NodeId> {
-        match self.0 {
-            Who::Object { wildcard, .. } if of_wildcard => wildcard,
-            Who::Object { node, .. } => node,
-            Who::Userset(_) | Who::Nobody => None,
-        }
-    }
-
-    /// The node that a [`Step::Member`] would have to name.
-    #[inline]
-    pub(super) fn named(&self, kind: Kind, wildcard: bool) -> Option<NodeId> {
-        self.node(wildcard).filter(|_| self.kind() == Some(kind))
-    }
-}
-
-/// A relation on an object, in a graph's numbers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Target(pub(super) Vertex);
-
-impl Graph {
-    #[inline]
-    pub(crate) fn asker(&self, kind: Kind, node: Option<NodeId>) -> Asker {
-        let has_wildcard = self.plan.subject(kind).is_some_and(|plan| plan.has_wildcard);
-        let wildcard = has_wildcard.then(|| self.nodes.find(kind, "")).flatten().map(|(node, _)| node);
-        Asker(Who::Object { kind, node, wildcard })
-    }
-
-    /// `about` is the object asked about, which a userset that no tuple names may still be on.
-    pub(crate) fn asker_of(&self, subject: &SubjectRef, about: Option<(&str, &str)>) -> Asker {
-        let Some(kind) = self.kind(subject.kind()) else { return Asker(Who::Nobody) };
-        let node = subject.object().and_then(|object| self.find(kind, object.id())).map(|(node, _)| node);
-        let SubjectRef::Userset(object, relation) = subject else { return self.asker(kind, node) };
-        let same = about == Some((object.kind(), object.id()));
-        let node = node.unwrap_or(if same { NodeId::UNNAMED_OBJECT } else { NodeId::UNNAMED_SUBJECT });
-        let slot = self.plan.relation(object.kind(), relation);
-        Asker(slot.map_or(Who::Nobody, |(_, slot)| Who::Userset(slot.on(node))))
-    }
-
-    /// `None` when the type has no such relation.
-    #[inline]
-    pub(crate) fn target(&self, object_type: &str, id: &str, relation: &str) -> Option<Target> {
-        let (kind, slot) = self.plan.relation(object_type, relation)?;
-        let vertex = self.find(kind, id).map(|(node, _)| slot.on(node));
-        Some(Target(vertex.or_else(|| self.inherited(slot, id)).unwrap_or(slot.on(NodeId::UNNAMED_OBJECT))))
-    }
-
-    /// The id of the server that gives a built-in tool this relation.
-    pub(crate) fn inherits_from<'a>(&self, object: &'a ObjectRef, relation: &str) -> Option<&'a str> {
-        let (_, slot) = self.plan.relation(object.kind(), relation)?;
-        self.plan.inherited_invoke.filter(|&(of_tool, _)| of_tool == slot).and(mcp::server_of(object.id()))
-    }
-
-    /// For a tool that no tuple names, `invoke` on its server.
-    fn inherited(&self, slot: SlotId, id: &str) -> Option<Vertex> {
-        let (_, of_server) = self.plan.inherited_invoke.filter(|&(of_tool, _)| of_tool == slot)?;
-        Some(of_server.on(self.find(Kind::SERVER, mcp::server_of(id)?)?.0))
-    }
-
-    #[inline]
-    pub(crate) fn check(&self, Target(root): Target, asker: Asker, context: ConditionContext<'_>) -> Answer {
-        match self.plan.slot(root.slot) {
-            Some(slot) if slot.simple => self.reaches(root, &asker).into(),
-            _ => Solver::new(self, asker, context).answer(root),
-        }
-    }
 }
 
 /// Ordered so that `or` is the maximum and `and` the minimum.
@@ -160,8 +64,11 @@ pub(super) struct Spent;
 pub(super) struct Solver<'a> {
     pub(super) graph: &'a Graph,
     pub(super) asker: Asker,
-    /// Every simple vertex that the subject holds, when a listing has already found them.
-    pub(super) held: Option<HashSet<Vertex>>,
+    /// What the subject may hold, once that was worth finding out.
+    pub(super) ascent: Option<Ascent>,
+    /// How many tuples the walk down has had to follow, and at how many an ascent is next tried.
+    followed: usize,
+    ascend_at: usize,
     pub(super) arguments: Arguments<'a>,
     memo: HashMap<Vertex, Truth>,
     doubts: Vec<Doubt>,
@@ -169,36 +76,33 @@ pub(super) struct Solver<'a> {
     nesting: usize,
 }
 
-/// A vertex's input that lies in the same component, and so may lead back to it.
-struct Link<T> {
-    to: T,
-    /// The condition on the tuple followed.
-    guard: Truth,
-    subtracted: bool,
-}
-
-/// A vertex of a component, with all that lies outside the component already worked out.
-struct Gate {
-    vertex: Vertex,
-    /// Any input makes it true; otherwise all must.
-    any: bool,
-    outside: Truth,
-    links: Vec<Link<usize>>,
-    /// A gate that is true if this one is, on a chain of such gates up to the first.
-    proves: Option<usize>,
-}
-
 impl<'a> Solver<'a> {
     pub(super) fn new(graph: &'a Graph, asker: Asker, context: ConditionContext<'a>) -> Self {
         let (arguments, memo) = (Arguments::new(context), MEMO.take());
-        Self { graph, asker, held: None, arguments, memo, doubts: Vec::new(), work: 0, nesting: 0 }
+        Self {
+            graph,
+            asker,
+            ascent: None,
+            followed: 0,
+            ascend_at: MANY_HOPS,
+            arguments,
+            memo,
+            doubts: Vec::new(),
+            work: 0,
+            nesting: 0,
+        }
     }
 
     /// Starts again for another subject, keeping the converted context.
     pub(super) fn ask_for(&mut self, asker: Asker) {
-        self.asker = asker;
+        (self.asker, self.ascent, self.followed, self.ascend_at) = (asker, None, 0, MANY_HOPS);
         self.doubts.clear();
         self.forget();
+    }
+
+    /// Takes a final answer that was found in another way.
+    pub(super) fn assume(&mut self, vertex: Vertex, holds: bool) {
+        self.memo.insert(vertex, holds.into());
     }
 
     fn forget(&mut self) {
@@ -228,9 +132,12 @@ impl<'a> Solver<'a> {
 
     fn holds(&mut self, vertex: Vertex) -> Result<Truth, Spent> {
         let Some(slot) = self.graph.plan.slot(vertex.slot) else { return Ok(Truth::False) };
-        if let Some(held) = self.held.as_ref().filter(|_| slot.simple) {
-            return Ok(held.contains(&vertex).into());
+        let ascent = self.ascent.as_ref();
+        match ascent.filter(|ascent| ascent.covers(slot.below)).map(|ascent| ascent.reached(vertex)) {
+            Some(reached) if slot.simple || !reached => return Ok(reached.into()),
+            _ => {}
         }
+        let is_last_step = self.nesting < SHALLOW && ascent.is_some_and(|ascent| ascent.covers(slot.beyond));
         if let Some(&known) = self.memo.get(&vertex) {
             return Ok(known);
         }
@@ -238,7 +145,7 @@ impl<'a> Solver<'a> {
             return Err(Spent);
         }
         self.nesting += 1;
-        let truth = match (slot.simple, slot.recursive) {
+        let truth = match (slot.simple && !is_last_step, slot.recursive) {
             (true, _) => self.graph.reaches(vertex, &self.asker).into(),
             (false, false) => self.open(vertex, &mut Vec::new())?,
             (false, true) => self.solve_component(vertex)?,
@@ -293,7 +200,7 @@ impl<'a> Solver<'a> {
                         })
                     }
                     Step::Hop { shape, to } => {
-                        until(edges.into_iter().flat_map(|edges| edges.run(shape)), |node| {
+                        until(edges.map(|edges| self.hops(edges, shape, to)).into_iter().flatten(), |node| {
                             let guard = self.guard(vertex.node, Edge::new(shape, node));
                             take(self, Some(to.on(node)), guard, false)
                         })
@@ -305,6 +212,32 @@ impl<'a> Solver<'a> {
             links.clear();
         }
         Ok(value)
+    }
+
+    /// The nodes that edges of one shape lead to, less any on which the subject cannot hold `to`.
+    ///
+    /// An ascent may take as long as the walk down has, so one that is given up costs a fixed share.
+    fn hops(
+        &mut self,
+        edges: &'a Edges,
+        shape: ShapeId,
+        to: SlotId,
+    ) -> impl Iterator<Item = NodeId> + use<'a> {
+        let below = self.graph.plan.slot(to).map_or(0, |to| to.below);
+        let covers = |ascent: &&Ascent| ascent.covers(below);
+        if self.ascent.as_ref().filter(covers).is_none() {
+            self.followed += edges.count(shape);
+            if self.followed >= self.ascend_at {
+                let in_play = below | self.ascent.as_ref().map_or(0, Ascent::in_play);
+                self.ascent =
+                    self.graph.ascend(&self.asker, in_play, 4 * self.followed).or(self.ascent.take());
+                self.ascend_at = 4 * self.followed;
+            }
+        }
+        match self.ascent.as_ref().filter(covers) {
+            Some(ascent) => Either::Left(ascent.among(edges, shape, to).into_iter()),
+            None => Either::Right(edges.run(shape)),
+        }
     }
 
     /// Whether a tuple's condition holds.
@@ -351,35 +284,9 @@ impl<'a> Solver<'a> {
             gates.get_mut(at).into_iter().zip([gate]).for_each(|(place, gate)| *place = gate);
             at += 1;
         }
-        let values = self.well_founded(&gates)?;
+        let values = well_founded(&gates, |work| self.spend(work))?;
         self.memo.extend(gates.iter().map(|gate| gate.vertex).zip(values.iter().copied()));
         Ok(values.first().copied().unwrap_or(Truth::False))
-    }
-
-    fn well_founded(&mut self, gates: &[Gate]) -> Result<Vec<Truth>, Spent> {
-        let mut users = vec![Vec::new(); gates.len()];
-        for (at, gate) in gates.iter().enumerate() {
-            for link in gate.links.iter().filter(|link| !link.subtracted) {
-                users.get_mut(link.to).into_iter().for_each(|users| users.push((at, link.guard)));
-            }
-        }
-        let size = gates.iter().map(|gate| 1 + gate.links.len()).sum();
-        let subtracts = gates.iter().flat_map(|gate| &gate.links).any(|link| link.subtracted);
-        let mut certain = vec![false; gates.len()];
-        let possible = loop {
-            self.spend(size)?;
-            let possible = least_fixed_point(gates, &users, Truth::Unknown(None), &certain);
-            let next = least_fixed_point(gates, &users, Truth::True, &possible);
-            if std::mem::replace(&mut certain, next) == certain || !subtracts {
-                break possible;
-            }
-        };
-        let value = |(&is, &may): (&bool, &bool)| if is == may { is.into() } else { Truth::Unknown(None) };
-        let mut values: Vec<Truth> = certain.iter().zip(&possible).map(value).collect();
-        if certain != possible {
-            spread_causes(gates, &mut values);
-        }
-        Ok(values)
     }
 }
 
@@ -399,52 +306,4 @@ fn until<T>(
         .into_iter()
         .find_map(|item| test(item).map(|done| done.then_some(true)).transpose())
         .unwrap_or(Ok(false))
-}
-
-/// Gives each unknown gate a cause that it depends on, and leaves the others as paradoxes. So a gate
-/// gets the same kind of doubt whichever gates were solved with it.
-fn spread_causes(gates: &[Gate], values: &mut [Truth]) {
-    let (mut readers, mut pending) = (vec![Vec::new(); gates.len()], Vec::new());
-    for (at, gate) in gates.iter().enumerate() {
-        pending.push((at, gate.outside));
-        for link in gate.links.iter().filter(|link| values.get(link.to) != Some(&Truth::False)) {
-            pending.push((at, link.guard));
-            readers.get_mut(link.to).into_iter().for_each(|readers| readers.push(at));
-        }
-    }
-    while let Some((at, cause)) = pending.pop() {
-        if let (Some(value @ Truth::Unknown(None)), Truth::Unknown(Some(_))) = (values.get_mut(at), cause) {
-            *value = cause;
-            pending.extend(readers.get(at).into_iter().flatten().map(|&reader| (reader, cause)));
-        }
-    }
-}
-
-/// The gates that are at least `bar`, when a subtracted gate counts as held if `subtracted` says so.
-fn least_fixed_point(
-    gates: &[Gate],
-    users: &[Vec<(usize, Truth)>],
-    bar: Truth,
-    subtracted: &[bool],
-) -> Vec<bool> {
-    let lacking = gates.iter().map(|gate| {
-        let barred = |link: &Link<usize>| link.subtracted && subtracted.get(link.to) == Some(&true);
-        match gate.any {
-            true => usize::from(gate.outside < bar),
-            false if gate.outside < bar || gate.links.iter().any(barred) => usize::MAX,
-            false => gate.links.iter().filter(|link| !link.subtracted).count(),
-        }
-    });
-    let mut lacking: Vec<usize> = lacking.collect();
-    let mut reached: Vec<usize> =
-        (0..).zip(&lacking).filter(|&(_, &lacks)| lacks == 0).map(|(at, _)| at).collect();
-    while let Some(at) = reached.pop() {
-        for &(user, guard) in users.get(at).into_iter().flatten() {
-            if let Some(lacks) = lacking.get_mut(user).filter(|lacks| **lacks > 0 && guard >= bar) {
-                *lacks -= 1;
-                reached.extend((*lacks == 0).then_some(user));
-            }
-        }
-    }
-    lacking.into_iter().map(|lacks| lacks == 0).collect()
 }

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::edges::Edge;
 use super::plan::{Op, Step, Vertex};
-use super::solve::{Asker, Solver, Target, Truth};
-use super::{Graph, NodeId, ShapeId};
+use super::solve::{Solver, Truth};
+use super::{Asker, Graph, NodeId, ShapeId, Target};
 use crate::model::ConditionContext;
 use crate::{Answer, ObjectRef, SubjectRef, Tuple};
 
@@ -132,7 +132,7 @@ impl<'a> Tracer<'a> {
 
     /// The edges at `vertex` that name the subject, whatever their condition.
     fn memberships(&self, vertex: Vertex) -> Vec<Edge> {
-        let edges = self.graph.steps(vertex.slot).iter().filter_map(|step| match *step {
+        let edges = self.graph.plan.steps(vertex.slot).iter().filter_map(|step| match *step {
             Step::Member { shape, kind, wildcard } => {
                 Some(Edge::new(shape, self.solver.asker.named(kind, wildcard)?))
             }
@@ -155,7 +155,7 @@ impl<'a> Tracer<'a> {
                 chain.reverse();
                 return Some(chain);
             }
-            for (edge, input) in graph.inputs(at).filter(|_| !graph.steps(at.slot).is_empty()) {
+            for (edge, input) in graph.inputs(at).filter(|_| !graph.plan.steps(at.slot).is_empty()) {
                 let counts = edge.is_none_or(|edge| self.solver.guard(at.node, edge) == Truth::True);
                 if counts && input != start && !came_by.contains_key(&input) {
                     came_by.insert(input, (at, edge));

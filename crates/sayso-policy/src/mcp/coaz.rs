@@ -8,7 +8,7 @@ use std::iter;
 use serde_json::Value;
 
 use super::{INVOKE, METHOD, PROMPT, RESOURCE, SERVER, TOOL, check_server_name};
-use crate::{Decision, Effect, Request, Snapshot, Subject};
+use crate::{Decision, Effect, Page, Request, Snapshot, Subject};
 
 /// The attribute of an agent or a user that names the MCP server which it guards.
 const REGISTRATION: &str = "mcp_server";
@@ -63,13 +63,16 @@ impl Snapshot {
             // A pattern matches itself, so it stands for whatever it grants. So does `*`, for the whole server.
             let rules = self.index.applicable(resource_type, action);
             let patterns =
-                rules.with(Effect::Allow).flat_map(|(_, rule)| rule.policy.resource.as_deref()).flatten();
+                rules.all(Effect::Allow).flat_map(|rule| rule.policy.resource.as_deref()).flatten();
             let names =
                 patterns.map(|pattern| pattern.split_once('/').map_or(pattern.as_str(), |(_, name)| name));
             iter::once("*").chain(names).any(|name| could(&format!("{prefix}{name}"))) || {
                 let held =
                     self.graph.holdings(agent.asker, resource_type, action, request.condition_context());
-                held.iter().flat_map(|held| held.candidates()).any(|id| id.starts_with(&prefix) && could(id))
+                let ids = held
+                    .iter()
+                    .flat_map(|held| held.candidates(Page { after: request.resource_id, limit: 1 }));
+                ids.skip_while(|&id| id < &*prefix).take_while(|id| id.starts_with(&prefix)).any(could)
             }
         })
     }

@@ -87,7 +87,7 @@ impl Snapshot {
         };
         mapped.with_requests(request, |call, further| {
             further.iter().fold(self.table(call, relation), |so_far, need| {
-                so_far.and(match self.table(need, |asker| self.relation(need, asker)) {
+                so_far.and(match self.table(need, self.relation(need)) {
                     Decision::Deny(Denial::NotGranted(_)) => {
                         Decision::Deny(Denial::AlsoNeeds(need.action.into(), need.resource_type.into()))
                     }

@@ -4,7 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::sieve::Sieve;
 use super::{Effect, Rule};
+use crate::attributes::Attributes;
+use crate::{Applied, Policy, canonical};
+
+/// Up to this many rules are each tried, with no sieve.
+const FEW: usize = 4;
 
 #[derive(Debug, Default)]
 pub(crate) struct PolicyIndex {
@@ -19,12 +25,18 @@ struct OrAny<T> {
     any: T,
 }
 
-/// Rules with their rank, which orders reports.
 #[derive(Debug, Default)]
 struct Bucket {
-    allow: Vec<(usize, Arc<Rule>)>,
-    deny: Vec<(usize, Arc<Rule>)>,
-    approval: Vec<(usize, Arc<Rule>)>,
+    allow: List,
+    deny: List,
+    approval: List,
+}
+
+#[derive(Debug, Default)]
+struct List {
+    /// Each with its rank, which orders reports.
+    rules: Vec<(usize, Arc<Rule>)>,
+    sieve: Option<Box<Sieve>>,
 }
 
 /// The rules whose type and action match one request. No rule is in two buckets.
@@ -45,9 +57,14 @@ impl PolicyIndex {
                         Effect::Deny => &mut bucket.deny,
                         Effect::RequireApproval => &mut bucket.approval,
                     };
-                    list.push((rank, Arc::clone(rule)));
+                    list.rules.push((rank, Arc::clone(rule)));
                 });
             });
+        }
+        let buckets = index.by_type.all_mut().flat_map(OrAny::all_mut);
+        let lists = buckets.flat_map(|Bucket { allow, deny, approval }| [allow, deny, approval]);
+        for list in lists.filter(|list| list.rules.len() > FEW) {
+            list.sieve = Some(Box::new(Sieve::new(list.rules.iter().map(|(_, rule)| &*rule.clues))));
         }
         index
     }
@@ -63,6 +80,16 @@ impl PolicyIndex {
             Some(&of_any.any),
         ])
     }
+
+    /// The actions that policies name for a canonical type, each as one of them spells it.
+    pub(crate) fn actions(&self, resource_type: &str) -> impl Iterator<Item = &str> {
+        let tables = self.by_type.named.get(resource_type).into_iter().chain([&self.by_type.any]);
+        tables.flat_map(|by_action| &by_action.named).filter_map(|(action, bucket)| {
+            let (_, rule) =
+                [&bucket.allow, &bucket.deny, &bucket.approval].iter().find_map(|list| list.rules.first())?;
+            rule.policy.action.as_deref()?.iter().map(String::as_str).find(|name| canonical(name) == *action)
+        })
+    }
 }
 
 impl<T: Default> OrAny<T> {
@@ -72,16 +99,83 @@ impl<T: Default> OrAny<T> {
             None => edit(&mut self.any),
         }
     }
+
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.named.values_mut().chain([&mut self.any])
+    }
 }
 
 impl<'a> Applicable<'a> {
+    /// Every rule with this effect, whatever it says of the request.
+    pub(crate) fn all(&self, effect: Effect) -> impl Iterator<Item = &'a Rule> {
+        self.lists(effect).flat_map(|list| &list.rules).map(|(_, rule)| &**rule)
+    }
+
+    /// The policies with this effect that apply, by rank.
     #[inline]
-    pub(crate) fn with(&self, effect: Effect) -> impl Iterator<Item = (usize, &'a Rule)> {
-        let lists = self.0.iter().flatten().flat_map(move |bucket| match effect {
+    pub(crate) fn applying(&self, effect: Effect, attributes: &Attributes<'_>) -> Vec<Applied<'a>> {
+        self.applying_among(effect, attributes, |_| true)
+    }
+
+    /// As [`Applicable::applying`], of those that are `wanted`.
+    #[inline]
+    pub(super) fn applying_among(
+        &self,
+        effect: Effect,
+        attributes: &Attributes<'_>,
+        wanted: impl Fn(&Policy) -> bool,
+    ) -> Vec<Applied<'a>> {
+        let mut found = Vec::new();
+        self.each_candidate(effect, attributes, |rank, rule| {
+            if wanted(&rule.policy)
+                && let Some(applied) = rule.apply(attributes)
+            {
+                found.push((rank, applied));
+            }
+        });
+        if found.is_empty() {
+            return Vec::new();
+        }
+        found.sort_by_key(|(rank, _)| *rank);
+        found.into_iter().map(|(_, applied)| applied).collect()
+    }
+
+    /// The first in rank of the allow policies that are true.
+    #[inline]
+    pub(crate) fn first_allow(&self, attributes: &Attributes<'_>) -> Option<&'a Policy> {
+        let mut first = None;
+        self.each_candidate(Effect::Allow, attributes, |rank, rule| {
+            if first.is_none_or(|(first, _)| rank < first) && rule.apply(attributes).is_some() {
+                first = Some((rank, &rule.policy));
+            }
+        });
+        first.map(|(_, policy)| policy)
+    }
+
+    #[inline]
+    fn each_candidate(
+        &self,
+        effect: Effect,
+        attributes: &Attributes<'_>,
+        mut visit: impl FnMut(usize, &'a Rule),
+    ) {
+        let mut visit = |(rank, rule): &'a (usize, Arc<Rule>)| visit(*rank, rule);
+        for List { rules, sieve } in self.lists(effect) {
+            match sieve {
+                None => rules.iter().for_each(&mut visit),
+                Some(sieve) => {
+                    sieve.sift(attributes).into_iter().filter_map(|at| rules.get(at)).for_each(&mut visit)
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn lists(&self, effect: Effect) -> impl Iterator<Item = &'a List> {
+        self.0.iter().flatten().map(move |bucket| match effect {
             Effect::Allow => &bucket.allow,
             Effect::Deny => &bucket.deny,
             Effect::RequireApproval => &bucket.approval,
-        });
-        lists.map(|(rank, rule)| (*rank, &**rule))
+        })
     }
 }

@@ -5,6 +5,7 @@ mod limit;
 mod obligation;
 mod one_or_many;
 mod rule;
+mod sieve;
 mod tree;
 mod when;
 

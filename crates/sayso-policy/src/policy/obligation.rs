@@ -94,13 +94,9 @@ pub(crate) fn obliging<'a>(
     allows: bool,
 ) -> impl Iterator<Item = Applied<'a>> {
     let effects: &[Effect] = if allows { &[Effect::Allow, Effect::RequireApproval] } else { &[Effect::Deny] };
-    let rules = effects.iter().flat_map(|&effect| rules.with(effect)).map(|(_, rule)| rule);
-    let rules =
-        rules.filter(|rule| !rule.policy.obligations.is_empty() && rule.concerns(attributes.request.subject));
-    rules.filter_map(|rule| match (rule.test(attributes), rule.policy.effect) {
-        (Ok(false), _) | (Err(_), Effect::Allow) => None,
-        (applies, _) => Some(Applied { policy: &rule.policy, unknown: applies.err() }),
-    })
+    effects
+        .iter()
+        .flat_map(|&effect| rules.applying_among(effect, attributes, |policy| !policy.obligations.is_empty()))
 }
 
 /// A policy whose obligation would go undone if the request were allowed.

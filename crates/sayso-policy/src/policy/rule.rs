@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::sieve::{Clue, clues_of_patterns};
 use super::tree::Tree;
 use super::when::When;
 use super::{Effect, OneOrMany, Policy};
 use crate::attributes::{self, Attributes, Root};
 use crate::facts::check_label;
 use crate::slug::is_definite;
-use crate::{Problem, Subject, SubjectRef, canonical, limits};
+use crate::{Applied, Problem, Subject, SubjectRef, canonical, limits};
 
 const HIGHEST_PRIORITY: u16 = 1000;
 
@@ -25,6 +26,7 @@ pub(crate) struct Rule {
     for_agents: bool,
     tree: Option<Tree>,
     when: Option<When>,
+    pub(super) clues: Vec<Clue>,
     pub(crate) summary: Option<When>,
 }
 
@@ -47,7 +49,21 @@ impl Rule {
         // What it reads has no bearing on whom the policy is about.
         let summary = policy.summary.as_deref().map(|source| When::compile(source, &mut Vec::new()));
         let summary = summary.transpose().map_err(key("summary"))?;
-        Ok(Arc::new(Self { policy, resource_types, actions, for_users, for_agents, tree, when, summary }))
+        let clues = (policy.resource.iter().flat_map(|patterns| clues_of_patterns(patterns)))
+            .chain(tree.iter().flat_map(Tree::clues))
+            .chain(when.iter().flat_map(When::clues))
+            .collect();
+        Ok(Arc::new(Self {
+            policy,
+            resource_types,
+            actions,
+            for_users,
+            for_agents,
+            tree,
+            when,
+            clues,
+            summary,
+        }))
     }
 
     /// A policy on `user.` is not about agents at all, which is not the same as being unknown.
@@ -80,6 +96,18 @@ impl Rule {
             None => Ok(true),
             Some(_) if id.is_empty() => Err("`resource.id` is missing".into()),
             Some(patterns) => Ok(patterns.iter().any(|pattern| glob_matches(pattern, id))),
+        }
+    }
+
+    /// An allow applies when it is true, and any other policy unless it is false.
+    #[inline]
+    pub(super) fn apply(&self, attributes: &Attributes<'_>) -> Option<Applied<'_>> {
+        if !self.concerns(attributes.request.subject) {
+            return None;
+        }
+        match (self.test(attributes), self.policy.effect) {
+            (Ok(false), _) | (Err(_), Effect::Allow) => None,
+            (applies, _) => Some(Applied { policy: &self.policy, unknown: applies.err() }),
         }
     }
 

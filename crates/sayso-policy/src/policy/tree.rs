@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Unknown;
+use super::sieve::{Clue, Probe};
 use crate::attributes::{self, Attribute, Attributes, Root};
 use crate::slug::canonical_pattern;
 use crate::{Problem, expression, json, limits};
@@ -129,6 +130,15 @@ impl Tree {
         }
     }
 
+    /// The comparisons with texts that must all hold for it to be true.
+    pub(super) fn clues(&self) -> Vec<Clue> {
+        match self {
+            Self::Leaf(leaf) => leaf.clue().into_iter().collect(),
+            Self::Group { settled_by: false, members } => members.iter().flat_map(Self::clues).collect(),
+            Self::Group { settled_by: true, .. } => Vec::new(),
+        }
+    }
+
     /// Whether its result may differ between two calls of one tool.
     pub(super) fn varies(&self) -> bool {
         match self {
@@ -187,6 +197,17 @@ impl Leaf {
         let test =
             Test::compile(positive.unwrap_or(operator), value).map_err(|problem| problem.within("value"))?;
         Ok(Self { path: path.into(), root, keys, test, negated: positive.is_some() })
+    }
+
+    fn clue(&self) -> Option<Clue> {
+        let (probe, values) = match (&self.test, self.negated) {
+            (Test::In(values), false) => (Probe::Text(self.root, self.keys.clone()), values.as_slice()),
+            (Test::Contains(value), false) => {
+                (Probe::Items(self.root, self.keys.clone()), std::slice::from_ref(value))
+            }
+            _ => return None,
+        };
+        values.iter().map(|value| Some((probe.clone(), value.as_str()?.to_owned()))).collect()
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A policy's `when`: CEL over the request's attributes.
 
 use std::collections::HashMap;
+use std::slice::from_ref;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
@@ -8,6 +9,7 @@ use cel::common::types::{CelMap, CelMapKey, CelString};
 use cel::common::value::Val;
 
 use super::Unknown;
+use super::sieve::{Clue, Probe};
 use crate::attributes::{self, Attributes, Root};
 use crate::expression::{self, Bound, Expression, Owned};
 use crate::slug::canonical_pattern;
@@ -72,6 +74,54 @@ impl When {
             .flat_map(|variable| variable.paths.iter().map(|keys| (variable.root, keys.as_slice())))
     }
 
+    /// The comparisons with texts that must all hold for it to be true.
+    pub(super) fn clues(&self) -> impl Iterator<Item = Clue> {
+        self.expression.conjuncts().into_iter().filter_map(|conjunct| self.clue(conjunct))
+    }
+
+    fn clue(&self, conjunct: &Expr) -> Option<Clue> {
+        let Expr::Call(CallExpr { func_name, target: None, args }) = conjunct else { return None };
+        let [left, right] = args.as_slice() else { return None };
+        let clue = |probe: fn(Root, Vec<String>) -> Probe, attribute: &IdedExpr, texts: &[IdedExpr]| {
+            let (root, keys) = self.attribute(&attribute.expr)?;
+            let pairs = texts.iter().map(|text| match &text.expr {
+                Expr::Literal(LiteralValue::String(text)) => {
+                    Some((probe(root, keys.clone()), text.inner().into()))
+                }
+                _ => None,
+            });
+            pairs.collect::<Option<Clue>>().filter(|clue| !clue.is_empty())
+        };
+        match (func_name.as_str(), &right.expr) {
+            (expression::EQUALS, _) => {
+                clue(Probe::Text, left, from_ref(right)).or_else(|| clue(Probe::Text, right, from_ref(left)))
+            }
+            (expression::IN, Expr::List(list)) if list.optional_indices.is_empty() => {
+                clue(Probe::Text, left, &list.elements)
+            }
+            (expression::IN, _) => clue(Probe::Items, right, from_ref(left)),
+            _ => None,
+        }
+    }
+
+    /// The attribute that an expression is, if it has the same value there as in a `conditions` tree.
+    ///
+    /// A tree finds `'0'` in a list, and a root that is read whole lacks what is only derived.
+    fn attribute(&self, expr: &Expr) -> Option<(Root, Vec<String>)> {
+        let (Expr::Select(select), [name, keys @ ..]) = (expr, &*expression::path(expr, &[])?) else {
+            return None;
+        };
+        let variable = self.variables.iter().find(|variable| variable.name == *name)?;
+        let selects = std::iter::successors(Some(select), |select| match &select.operand.expr {
+            Expr::Select(inner) => Some(inner),
+            _ => None,
+        });
+        let is_plain = selects.take_while(|select| !select.test).count() == keys.len()
+            && keys.iter().all(|key| key.parse::<usize>().is_err())
+            && !variable.paths.iter().any(Vec::is_empty);
+        is_plain.then(|| (variable.root, keys.iter().map(ToString::to_string).collect()))
+    }
+
     /// Whether its result may differ between two calls of one tool.
     pub(super) fn varies(&self) -> bool {
         self.variables.iter().any(Variable::varies)
@@ -114,7 +164,7 @@ impl Variable {
 
     fn describe(&self, attributes: &Attributes<'_>) -> impl Iterator<Item = String> {
         self.paths.iter().map(|keys| {
-            let path = [std::slice::from_ref(&self.name), keys].concat().join(".");
+            let path = [from_ref(&self.name), keys].concat().join(".");
             format!(
                 "`{path}` is {}",
                 attributes.at(self.root, keys).map_or("missing", |found| found.describe())

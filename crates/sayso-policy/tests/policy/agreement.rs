@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sayso_policy::{
-    Answer, Doubt, Fact, ObjectRef, Outcome, Paged, Reason, Relations, Snapshot, SubjectRef, Unanswered, json,
+    Answer, Doubt, Fact, ObjectRef, Outcome, Page, Paged, Reason, Relations, Snapshot, SubjectRef,
+    Unanswered, json,
 };
 
 use crate::reference::{Held, Row, admits, filter_of, type_of};
@@ -159,6 +160,56 @@ fn checks_and_listings_equal_the_reference() {
     reached.assert_all(7);
 }
 
+/// Here walks branch enough to be pruned, and listings have enough subjects to take their shortcuts.
+#[test]
+fn checks_and_listings_equal_the_reference_in_crowded_worlds() {
+    const IDS: [usize; 2] = [7, 12];
+    let mut reached = Reached::default();
+    for seed in seeds(24) {
+        let (mut world, mut rng) = World::of_size(seed, 100..450, IDS);
+        world.context = worlds::context(&mut rng, if seed % 4 == 0 { 0.5 } else { 1.0 });
+        let (snapshot, reference) = (world.snapshot(), world.reference());
+        let relations = snapshot.relations(Some(&world.context));
+        let names = |kind: &str, set: &str, most: usize| -> BTreeSet<String> {
+            (1..=most).map(|id| format!("{kind}:{id}{set}")).collect()
+        };
+        let (kind, of) = if seed % 3 == 2 { ("group", Some("a")) } else { ("user", None) };
+        let subjects = if of.is_some() { names(kind, "#a", IDS[0]) } else { names(kind, "", IDS[1]) };
+        let held: BTreeMap<_, _> = subjects.iter().map(|who| (who, reference.held(who))).collect();
+        for (object_type, relation) in TYPES.into_iter().flat_map(|kind| RELATIONS.map(|name| (kind, name))) {
+            let objects = names(object_type, "", IDS[0]);
+            for (who, held) in &held {
+                for object in &objects {
+                    let answer = truth(&check(relations, who, relation, object));
+                    assert_eq!(answer, held.truth(object, relation), "{who} {relation} {object}{world:?}");
+                }
+                let listing = pages(2, |page| relations.objects(&subject(who), relation, object_type, page));
+                let expected = objects.iter().filter(|object| held.truth(object, relation) == Truth::True);
+                if let Ok(listed) = listing {
+                    reached.note("many objects", listed.len() > 4);
+                    assert_eq!(texts(listed), texts(expected), "objects of {who} {relation}{world:?}");
+                }
+            }
+            for object in &objects {
+                let listing = relations.subjects(&object.parse().unwrap(), relation, kind, of, Page::ALL);
+                let Ok(holders) = listing else { continue };
+                reached.note("some subjects", (3..8).contains(&holders.subjects.len()));
+                for (who, held) in &held {
+                    let who = subject(who);
+                    let listed =
+                        holders.subjects.contains(&who) || holders.everyone && !holders.except.contains(&who);
+                    assert_eq!(
+                        listed,
+                        held.truth(object, relation) == Truth::True,
+                        "{who} in {object}#{relation}{world:?}"
+                    );
+                }
+            }
+        }
+    }
+    reached.assert_all(2);
+}
+
 #[test]
 fn edits_equal_a_fresh_load_and_leave_old_snapshots_alone() {
     let mut reached = Reached::default();
@@ -188,6 +239,12 @@ fn edits_equal_a_fresh_load_and_leave_old_snapshots_alone() {
             }
             snapshot = editor.finish();
             reached.note("a stranded tuple", world.rows.iter().any(|row| !admits(&world.syntax, row)));
+            for row in (0..20).map(|_| world.row(&mut rng)) {
+                assert_eq!(
+                    snapshot.has_tuple(&row.tuple()),
+                    world.rows.iter().any(|one| one.key() == row.key())
+                );
+            }
             let fresh = world.snapshot();
             assert_eq!(snapshot.to_document(), fresh.to_document(), "{world:?}");
             assert_eq!(answers(&snapshot, &world.context), answers(&fresh, &world.context), "{world:?}");

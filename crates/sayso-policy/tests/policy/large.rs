@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use sayso_policy::{Answer, Doubt, Fact, ObjectRef, Page, Snapshot, Subject, Tuple, limits};
+use sayso_policy::{Answer, Doubt, Fact, ObjectRef, Page, Paged, Snapshot, Subject, Tuple, limits};
 
 use crate::support::{HEADER, on_small_stack, pages, subject, tuple, with};
 use crate::worlds::{pick, seeds};
@@ -225,6 +225,13 @@ fn a_name_is_forgotten_with_its_last_tuple_and_its_number_grants_nothing_more() 
     let mut editor = with(&Snapshot::default(), (0..6000).map(member)).edit();
     (0..6000).filter(|id| id % 3 != 0).for_each(|id| editor.remove(&member(id)));
     let snapshot = with(&editor.finish(), (6000..9000).map(member));
+    let group: ObjectRef = "group:0".parse().unwrap();
+    let listed = pages(5, |page| {
+        let holders = snapshot.relations(None).subjects(&group, "member", "user", None, page);
+        holders.map(|holders| Paged { items: holders.subjects, next: holders.next })
+    });
+    let members = (0..9000).step_by(7).filter(|id| id % 3 == 0 || *id >= 6000).map(|id| format!("user:{id}"));
+    assert!(listed.unwrap().iter().map(ToString::to_string).eq(members.collect::<BTreeSet<_>>()));
     for id in 0..9000 {
         let kept = id % 3 == 0 || id >= 6000;
         assert_eq!(snapshot.standing(Subject::User(&id.to_string())).is_ok(), kept, "{id}");

@@ -10,6 +10,7 @@ mod decisions;
 mod explain;
 mod language;
 mod large;
+mod many_policies;
 mod no_model;
 mod reference;
 mod search;

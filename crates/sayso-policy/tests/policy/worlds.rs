@@ -36,14 +36,20 @@ pub(crate) struct World {
     pub(crate) model: Model,
     pub(crate) rows: Vec<Row>,
     pub(crate) context: json::Object,
+    /// How many objects of each type, and how many people, its tuples choose among.
+    ids: [usize; 2],
 }
 
 impl World {
     pub(crate) fn new(seed: u64) -> (Self, StdRng) {
+        Self::of_size(seed, 10..45, [3, 2])
+    }
+
+    pub(crate) fn of_size(seed: u64, rows: Range<i32>, ids: [usize; 2]) -> (Self, StdRng) {
         let mut rng = StdRng::seed_from_u64(seed);
         let (syntax, model) = model(&mut rng);
-        let mut world = Self { syntax, model, rows: Vec::new(), context: context(&mut rng, 0.7) };
-        for _ in 0..rng.random_range(10..45) {
+        let mut world = Self { syntax, model, rows: Vec::new(), context: context(&mut rng, 0.7), ids };
+        for _ in 0..rng.random_range(rows) {
             let row = world.row(&mut rng);
             world.put(row);
         }
@@ -57,9 +63,10 @@ impl World {
             let Some(relation) = of_type.relations.choose(rng) else { continue };
             let Some(entry) = relation.admits.choose(rng) else { continue };
             let kind = &entry.subject_type.text;
-            let id = rng.random_range(1..=if TYPES.contains(&kind.as_str()) { 3 } else { 2 });
+            let [objects, people] = self.ids.map(|most| 1..=most as i32);
+            let id = rng.random_range(if TYPES.contains(&kind.as_str()) { objects.clone() } else { people });
             let row = Row {
-                object: format!("{}:{}", of_type.name.text, rng.random_range(1..=3)),
+                object: format!("{}:{}", of_type.name.text, rng.random_range(objects)),
                 relation: relation.name.text.clone(),
                 user: match &entry.form {
                     Form::Concrete => format!("{kind}:{id}"),
