@@ -30,7 +30,7 @@ pub(crate) fn run(options: Options, round: Duration) -> Result<()> {
     let Some((policy, requests)) = options.policy.zip(options.requests) else {
         return generated(options.recipe, round);
     };
-    let snapshot = PolicyFile::load(&policy)?.document.into_snapshot().map_err(sayso::Error::from)?;
+    let snapshot = PolicyFile::load(&policy)?.document.into_snapshot()?;
     decisions(&snapshot, &read_cases(&requests)?, round)
 }
 

@@ -39,7 +39,9 @@ pub(crate) fn run(files: &[PathBuf], recipe: Recipe, round: Duration) -> Result<
     for file in files {
         let text = match file.extension().is_some_and(|end| end == "fga") {
             true => std::fs::read_to_string(file)?,
-            false => PolicyFile::load(file)?.document.model.context("the file has no model")?,
+            false => {
+                PolicyFile::load(file)?.document.rules().model.clone().context("the file has no model")?
+            }
         };
         let parse = |text: &str| language::parse(Source { file: "model", text }).map_err(sayso::Error::from);
         let mut syntax = parse(&text)?;

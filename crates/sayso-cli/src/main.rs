@@ -125,12 +125,14 @@ fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(run(command, output));
-        // A read of standard input cannot be interrupted, and must not keep the process alive.
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = runtime.thread_keep_alive(serve::SWEEP).enable_all().build().map_err(Into::into).and_then(
+        |runtime| {
+            let outcome = runtime.block_on(run(command, output));
+            // A read of standard input cannot be interrupted, and must not keep the process alive.
+            runtime.shutdown_background();
+            outcome
+        },
+    );
     outcome.unwrap_or_else(|error| {
         output.error(&error);
         ExitCode::from(ERROR)

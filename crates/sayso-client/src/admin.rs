@@ -1,6 +1,7 @@
 //! Tuples, the policy file, tokens and organizations.
 
 use reqwest::Method;
+use sayso::file::PackedDocument;
 use sayso::policy::Document;
 use sayso::store::Revision;
 use sayso::{
@@ -36,20 +37,20 @@ impl Client {
     }
 
     /// See [`sayso::Caller::apply`].
-    pub async fn apply(&self, document: &Document) -> Result<Applied> {
+    pub async fn apply(&self, document: &PackedDocument) -> Result<Applied> {
         self.put_policy(document, false).await
     }
 
     /// See [`sayso::Caller::preview`].
-    pub async fn preview(&self, document: &Document) -> Result<Applied> {
+    pub async fn preview(&self, document: &PackedDocument) -> Result<Applied> {
         self.put_policy(document, true).await
     }
 
-    async fn put_policy(&self, policy: &Document, dry_run: bool) -> Result<Applied> {
+    async fn put_policy(&self, policy: &PackedDocument, dry_run: bool) -> Result<Applied> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Apply<'a> {
-            policy: &'a Document,
+            policy: &'a PackedDocument,
             dry_run: bool,
         }
         self.send(self.own(Method::PUT, &["policy"]).json(&Apply { policy, dry_run })).await

@@ -1,14 +1,19 @@
 //! Tuples, the policy file, tokens and organizations.
 
+use axum::extract::{FromRequest, FromRequestParts, Request};
 use sayso::policy::Document;
 use sayso::store::Revision;
 use sayso::{Applied, NewToken, OrganizationInfo, TokenInfo, TokenRequest, TupleChanges};
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::extract::{Admin, Auth, Id, Json, Nothing, Query};
-use crate::limits::ADMIN_BODY_BYTES;
+use crate::error::Failure;
+use crate::extract::{Admin, Auth, Id, Json, Nothing, Query, parse, read_body};
+use crate::limits::{ADMIN_BODY_BYTES, SMALL_BODY_BYTES};
+use crate::openapi::{Describe, Operation};
 use crate::reply::{All, Reply, all, ok, private};
+use crate::routes::App;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
@@ -24,13 +29,42 @@ pub(crate) fn routes(table: &mut Table) {
     table.get("/api/v1/whoami", whoami, "Identify the caller");
 }
 
+/// As [`Json`], for a body that may take long to parse.
+struct Large<T>(T);
+
+impl<T: DeserializeOwned + Send + 'static> FromRequest<App> for Large<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
+        let (mut parts, body) = request.into_parts();
+        Query::<Nothing>::from_request_parts(&mut parts, app).await?;
+        let bytes = read_body(body, ADMIN_BODY_BYTES).await?;
+        let is_small = bytes.len() <= SMALL_BODY_BYTES;
+        let parse = move || parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self);
+        if is_small { parse() } else { aside(parse).await }
+    }
+}
+
+impl<T: JsonSchema> Describe for Large<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.body::<T>();
+    }
+}
+
+/// Works on a thread where it holds up no other request.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(work).await.map_err(sayso::Error::from)?
+}
+
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "TuplesChanged")]
 struct Changed {
     revision: Revision,
 }
 
-async fn tuples(Admin(caller): Admin, Json(changes): Json<TupleChanges, ADMIN_BODY_BYTES>) -> Reply<Changed> {
+async fn tuples(Admin(caller): Admin, Large(changes): Large<TupleChanges>) -> Reply<Changed> {
     ok(&Changed { revision: caller.change_tuples(changes).await? })
 }
 
@@ -44,12 +78,13 @@ pub(crate) struct Apply {
     dry_run: bool,
 }
 
-async fn apply(Admin(caller): Admin, Json(body): Json<Apply, ADMIN_BODY_BYTES>) -> Reply<Applied> {
+async fn apply(Admin(caller): Admin, Large(body): Large<Apply>) -> Reply<Applied> {
     ok(&if body.dry_run { caller.preview(body.policy).await } else { caller.apply(body.policy).await }?)
 }
 
 async fn export(Admin(caller): Admin, _: Query<Nothing>) -> Reply<Document> {
-    ok(&caller.export().await?)
+    let document = caller.export().await?;
+    aside(move || ok(&document)).await
 }
 
 async fn tokens(Admin(caller): Admin, _: Query<Nothing>) -> Reply<All<TokenInfo>> {

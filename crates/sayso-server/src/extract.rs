@@ -8,13 +8,12 @@ use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, USER_AGENT};
 use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
 use sayso::policy::{Connection, json};
-use sayso::{Caller, Sayso};
+use sayso::{Caller, Objects, Sayso};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Failure;
-use crate::objects::Objects;
 use crate::openapi::{Describe, Operation};
 use crate::routes::{App, PeerAddress};
 pub(crate) use crate::upload::read_body;
@@ -31,8 +30,8 @@ pub(crate) struct Seen(pub(crate) Caller);
 /// A caller who is an admin.
 pub(crate) struct Admin(pub(crate) Caller);
 
-/// A JSON body of up to `LIMIT` bytes, on a request with no query string. No body reads as `{}`.
-pub(crate) struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub(crate) T);
+/// A JSON body on a request with no query string. No body reads as `{}`.
+pub(crate) struct Json<T>(pub(crate) T);
 
 /// A request with a JSON body that its handler reads by rules of its own, as a `T`.
 pub(crate) struct Unread<T>(pub(crate) Request, pub(crate) PhantomData<T>);
@@ -146,13 +145,13 @@ impl FromRequestParts<App> for Admin {
     }
 }
 
-impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Json<T, LIMIT> {
+impl<T: DeserializeOwned> FromRequest<App> for Json<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
         // Ignoring `?dryRun=true` or `?idempotencyKey=k` would run what the caller meant to hold back.
         let Nothing {} = query(request.uri())?;
-        let bytes = read_body(request.into_body(), LIMIT).await?;
+        let bytes = read_body(request.into_body(), limits::BODY_BYTES).await?;
         parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
     }
 }
@@ -201,7 +200,7 @@ impl Describe for Admin {
     }
 }
 
-impl<T: JsonSchema, const LIMIT: usize> Describe for Json<T, LIMIT> {
+impl<T: JsonSchema> Describe for Json<T> {
     fn describe(operation: &mut Operation<'_>) {
         operation.body::<T>();
     }

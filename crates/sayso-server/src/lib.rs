@@ -28,7 +28,6 @@ mod hosted;
 mod mcp;
 mod notices;
 mod oauth;
-mod objects;
 mod openapi;
 mod operations;
 mod relations;

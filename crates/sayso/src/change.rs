@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use crate::caller::Scope;
 use crate::consequences::consequences;
+use crate::state::pack::{Effect, each_effect, kind_of};
 use crate::state::{State, blocking, rows};
-use crate::store::{Change, Commit, Committed, Lines, Revision, Write};
+use crate::store::{Change, Commit, Committed, FactRow, Lines, Revision, Write};
 use crate::{Caller, Error, Result, limits};
 
 /// A larger change is left out of the change log; other nodes load everything again instead.
@@ -87,27 +88,47 @@ async fn prepare(
     state: Arc<State>,
     mut changes: Vec<Change>,
 ) -> Result<(Write, State, Lines)> {
-    let too_long =
-        |change: &&Change| matches!(change, Change::Put(row) if row.key.len() > limits::FACT_KEY_BYTES);
-    if let Some(Change::Put(row)) = changes.iter().find(too_long) {
-        let start: String = row.key.chars().take(60).collect();
-        return Err(Error::invalid(format!("`{start}…` is longer than {} bytes", limits::FACT_KEY_BYTES)));
-    }
-    // PostgreSQL's text cannot hold it, and the stores must not differ.
-    let has_nul = |change: &Change| matches!(change, Change::Put(row) if row.key.contains('\0') || row.body.contains('\0'));
-    if changes.iter().any(has_nul) {
-        return Err(Error::invalid("rules cannot hold a NUL character (U+0000)"));
-    }
-    let quick = changes.len() <= QUICK_CHANGES;
+    let has_packs =
+        changes.iter().any(|(Change::Put(row) | Change::Remove(row))| row.last_packed().is_some());
+    let is_quick = changes.len() <= QUICK_CHANGES && !has_packs;
     let work = move || -> Result<_> {
+        let (mut log, mut may_end) = (Vec::new(), Vec::new());
+        each_effect(&changes, |effect, fact| {
+            log.extend((log.len() <= LOGGED_CHANGES).then(|| effect.on(fact)));
+            // These come by the million, and end no session, token or grant.
+            let is_harmless = matches!(
+                (effect, kind_of(&fact.key)),
+                (Effect::Added, "tuple" | "agent" | "resource") | (_, "entry")
+            );
+            may_end.extend((!is_harmless).then(|| effect.on(fact)));
+            if effect == Effect::Removed { Ok(()) } else { check_storable(fact) }
+        })?;
         let mut next = state.after(&changes)?;
-        let (more, ended) = consequences(&caller, (&state, &next), &changes)?;
+        let (more, ended) = consequences(&caller, (&state, &next), &may_end)?;
         if !more.is_empty() {
             next = State { head: next.head, ..next.after(&more)? };
+            log.extend_from_slice(&more);
             changes.extend(more);
         }
-        let log = (changes.len() <= LOGGED_CHANGES).then(|| rows::encode(&changes)).transpose()?;
+        let log = (log.len() <= LOGGED_CHANGES).then(|| rows::encode(&log)).transpose()?;
         Ok((Write::Facts { stamp: next.head.stamp, changes, log }, next, ended))
     };
-    if quick { work() } else { blocking(work).await }
+    if is_quick { work() } else { blocking(work).await }
+}
+
+fn check_storable(fact: &FactRow) -> Result<()> {
+    let key = &fact.key;
+    if key.len() > limits::FACT_KEY_BYTES {
+        let start: String = key.chars().take(60).collect();
+        return Err(Error::invalid(format!("`{start}…` is longer than {} bytes", limits::FACT_KEY_BYTES)));
+    }
+    check_no_nul(fact)
+}
+
+/// PostgreSQL's text cannot hold it, and the stores must not differ.
+pub(crate) fn check_no_nul(FactRow { key, body, .. }: &FactRow) -> Result<()> {
+    match key.contains('\0') || body.contains('\0') {
+        true => Err(Error::invalid("rules cannot hold a NUL character (U+0000)")),
+        false => Ok(()),
+    }
 }

@@ -59,6 +59,7 @@ mod metrics;
 mod multimap;
 mod node;
 pub mod oauth;
+mod objects;
 mod orgs;
 mod overview;
 mod pace;
@@ -117,6 +118,7 @@ pub use crate::evaluate::{
 pub use crate::key::{KeyInfo, KeyUse, Rotation};
 pub use crate::metrics::{Metrics, Outcomes};
 pub use crate::node::Sayso;
+pub use crate::objects::Objects;
 pub use crate::orgs::OrganizationInfo;
 pub use crate::overview::{InForce, Profile, Reached};
 pub use crate::pace::Pacer;

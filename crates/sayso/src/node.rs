@@ -170,6 +170,7 @@ impl Node {
                 current: ArcSwap::new(Arc::clone(&state)),
                 gate: RwLock::default(),
                 uncounted: Uncounted::default(),
+                summaries: Default::default(),
             });
             self.index_tokens(&org, &Vec::from_iter(state.tokens.keys().copied()));
             self.orgs.rcu(|orgs| {

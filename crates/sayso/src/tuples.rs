@@ -60,7 +60,7 @@ impl Planner for TupleChanges {
                 )));
             }
         }
-        let stored = caller.node.store.facts(caller.org.number, wanted.keys().cloned().collect()).await?;
+        let stored = caller.facts(wanted.keys().cloned().collect()).await?;
         let mut stored: BTreeMap<String, FactRow> =
             stored.into_iter().map(|row| (row.key.clone(), row)).collect();
 

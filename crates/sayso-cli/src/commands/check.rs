@@ -65,9 +65,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<ExitCode> {
     let Args { subject, action, resource, policy, input, context, effects, spend, explain } = args;
     let check = Check { subject, action, resource, input, context, effects, spend, ..Check::default() };
     check.as_request(|_| ())?;
-    let snapshot = policy
-        .map(|path| anyhow::Ok(load(&path)?.into_snapshot().map_err(sayso::Error::from)?))
-        .transpose()?;
+    let snapshot = policy.map(|path| anyhow::Ok(load(&path)?.into_snapshot()?)).transpose()?;
     let outcome = if explain {
         let explanation = match &snapshot {
             Some(snapshot) => check.explain(snapshot, SystemClock.now())?,

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use sayso::file::{self, PolicyFile};
-use sayso::policy::Document;
+use sayso::file::{self, PackedDocument, PolicyFile};
 use sayso::{Applied, Flip, Replay};
 
 use crate::output::{self, Output, note, table, visible};
@@ -20,7 +19,7 @@ pub(crate) struct ApplyArgs {
     dry_run: bool,
 }
 
-pub(super) fn load(path: &Path) -> Result<Document> {
+pub(super) fn load(path: &Path) -> Result<PackedDocument> {
     Ok(load_file(path)?.document)
 }
 

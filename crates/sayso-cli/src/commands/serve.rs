@@ -27,6 +27,8 @@ const LAST_POLICY: &str = "last-policy";
 const SHORTEST_EXPOSED_TOKEN: usize = 24;
 /// How long a stopping server waits for the collector to take its last events.
 const LAST_EXPORT: Duration = Duration::from_secs(3);
+/// How often freed memory goes back to the system, and how long an idle thread keeps its share.
+pub(crate) const SWEEP: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -103,6 +105,8 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     let lines = if output.json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     tracing_subscriber::registry().with(lines).with(levels).init();
 
+    give_back_memory()?;
+
     let tls =
         args.tls_cert.clone().zip(args.tls_key.clone()).map(|(certificate, key)| Tls { certificate, key });
     let config = Config { listen: args.listen, public_url: args.public_url.clone(), tls };
@@ -129,7 +133,7 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         _ => None,
     };
     let server = args.console.set_up(Server::bind(config).await?)?;
-    let builder = match policy.as_ref().and_then(|(_, document)| document.org.as_deref()) {
+    let builder = match policy.as_ref().and_then(|(_, document)| document.rules().org.as_deref()) {
         Some(slug) if args.replace => Sayso::builder().rename_organization(slug),
         Some(slug) => Sayso::builder().organization(slug),
         None => Sayso::builder(),
@@ -173,6 +177,18 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
         tracing::warn!("the last events were not exported; they are in the audit log");
     }
     ended
+}
+
+/// The allocator returns what is freed only in the course of other work, so an idle server would go
+/// on holding all that a large apply took.
+fn give_back_memory() -> std::io::Result<()> {
+    let sweep = || {
+        loop {
+            std::thread::sleep(SWEEP);
+            mimalloc::collect(true);
+        }
+    };
+    std::thread::Builder::new().name("sayso-memory".into()).spawn(sweep).map(drop)
 }
 
 fn handoff_keys(file: Option<&Path>, sayso: &Sayso) -> Result<HandoffKeys> {

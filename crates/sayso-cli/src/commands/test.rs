@@ -26,7 +26,7 @@ pub(crate) struct Args {
 type Ran<'a> = (&'a Path, Result<TestReport>);
 
 pub(crate) fn run(args: &Args, output: Output) -> Result<ExitCode> {
-    let test = |path| Ok(PolicyFile::load(path)?.test(SystemClock.now()).map_err(sayso::Error::from)?);
+    let test = |path| Ok(PolicyFile::load(path)?.test(SystemClock.now())?);
     let files: Vec<Ran<'_>> = args.files.iter().map(|path| (path.as_path(), test(path))).collect();
     if let Some(path) = &args.junit {
         std::fs::write(path, junit(&files).to_string()?)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use sayso::file::PolicyFile;
+use sayso::file::{PackedDocument, PolicyFile};
 use sayso::policy::{Document, Effect};
 use sayso::{Code, Sayso};
 
@@ -43,7 +43,7 @@ pub(super) struct Watched {
 type Stamp = Option<(PathBuf, u64, SystemTime)>;
 
 impl Watched {
-    pub(super) fn load(policy: &Path) -> Result<(Self, Document)> {
+    pub(super) fn load(policy: &Path) -> Result<(Self, PackedDocument)> {
         let mut watched = Self {
             policy: policy.into(),
             paths: vec![policy.into()],
@@ -60,11 +60,16 @@ impl Watched {
         Ok((watched, document))
     }
 
-    pub(super) async fn apply(&mut self, sayso: &Sayso, document: Document, replace: bool) -> Result<()> {
+    pub(super) async fn apply(
+        &mut self,
+        sayso: &Sayso,
+        document: PackedDocument,
+        replace: bool,
+    ) -> Result<()> {
         if self.is_blank {
             super::policy::check_blank(&self.policy, &sayso.admin().preview(document.clone()).await?)?;
         }
-        let (servers, restraints) = (document.servers.clone(), restraints(&document));
+        let (servers, restraints) = (document.rules().servers.clone(), restraints(document.rules()));
         let applied = match self.shares_store && !replace {
             true => sayso.admin().offer(document, self.version.as_deref()).await?,
             false => sayso.admin().apply(document).await?,
@@ -117,8 +122,9 @@ impl Watched {
     }
 
     /// Does nothing if the files turn out to be still changing. They are then read again.
-    async fn apply_edit(&mut self, sayso: &Sayso, document: Result<Document>) -> Result<()> {
-        if document.as_ref().is_ok_and(|document| !restraints(document).is_superset(&self.restraints)) {
+    async fn apply_edit(&mut self, sayso: &Sayso, document: Result<PackedDocument>) -> Result<()> {
+        if document.as_ref().is_ok_and(|document| !restraints(document.rules()).is_superset(&self.restraints))
+        {
             let until = Instant::now() + QUIET_TO_LOOSEN;
             while Instant::now() < until && self.read == Some(self.stamps()) {
                 tokio::time::sleep(QUIET / 3).await;
@@ -131,7 +137,7 @@ impl Watched {
         self.apply(sayso, document?, false).await
     }
 
-    fn read(&mut self) -> Result<Document> {
+    fn read(&mut self) -> Result<PackedDocument> {
         let (started, before) = (SystemTime::now(), self.stamps());
         let loaded = PolicyFile::load(&self.policy);
         // A file's time comes from a coarser clock, so a write just after `started` can seem to be before it.

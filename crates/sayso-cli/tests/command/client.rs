@@ -97,6 +97,7 @@ fn decisions_and_administration_over_https() {
 
         let mut document = admin.export().await.unwrap();
         document.policies.pop().unwrap();
+        let document = document.into();
         assert_eq!(admin.preview(&document).await.unwrap().removed.count, 1);
         let applied = admin.apply(&document).await.unwrap();
         let changes = serde_json::from_value(json!({"write": ["doc:a#read@user:omar"]})).unwrap();

@@ -1,13 +1,12 @@
 //! Attribute checks.
 
 use sayso::policy::{Subject, json};
-use sayso::{AttributeCheck, AttributeQuestion, Caller, limits};
+use sayso::{AttributeCheck, AttributeQuestion, Caller, Objects, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Answer, Body, Member, Refusal, policies};
-use crate::objects::Objects;
 use crate::reply::ok;
 use crate::table::Table;
 

@@ -4,6 +4,7 @@ use axum::extract::{FromRequest, FromRequestParts, Path, RawPathParams, Request}
 use hyper::StatusCode;
 use hyper::http::request::Parts;
 use sayso::Caller;
+use sayso::Objects;
 use sayso::policy::json::Strict;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -11,7 +12,6 @@ use serde::de::DeserializeOwned;
 use super::Refusal;
 use crate::error::Failure;
 use crate::extract::{Json, Query, Seen};
-use crate::objects::Objects;
 use crate::openapi::{Describe, Operation};
 use crate::routes::App;
 

@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 use sayso::policy::{Conditions, Effect, Policy, json};
-use sayso::{Code, Error, Listed};
+use sayso::{Code, Error, Listed, Objects};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Administrator, Answer, Body, Data, Message, Page, Paging, Params, Refusal, time};
 use crate::extract::Nothing;
-use crate::objects::Objects;
 use crate::openapi::Rfc3339;
 use crate::reply::ok;
 use crate::table::Table;

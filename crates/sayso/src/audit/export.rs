@@ -1,12 +1,20 @@
 //! The audit log as a file, made a piece at a time.
 
+use std::borrow::Cow;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::walk::{self, BLOCKS, NEWEST};
-use super::{AuditEntry, AuditFilter};
+use super::filter::Sieve;
+use super::line::Line;
+use super::walk::{self, NEWEST};
+use super::{AuditFilter, Block};
+use crate::state::blocking;
 use crate::store::AuditQuery;
 use crate::{BoxError, Caller, Error, Result, visible};
 
@@ -14,6 +22,9 @@ const CSV_HEADER: &str =
     "id,createdAt,eventType,actorType,actorId,targetType,targetId,agentId,userId,context\r\n";
 /// What a spreadsheet takes for the start of a formula. Some read the full-width forms too.
 const FORMULA: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+/// A piece is made of blocks of about this many bytes.
+const PIECE_BYTES: usize = 512 << 10;
 
 /// How an export is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +40,7 @@ pub enum AuditFormat {
 #[derive(Debug)]
 pub struct AuditExport {
     caller: Caller,
-    filter: AuditFilter,
+    sieve: Arc<Sieve>,
     format: AuditFormat,
     header: Option<&'static str>,
     after: i64,
@@ -49,7 +60,8 @@ impl Caller {
         self.open_audit().await?;
         let end = walk::one(&*self.node.store, self.org.number, NEWEST).await?.map_or(0, |block| block.last);
         let header = (format == AuditFormat::Csv).then_some(CSV_HEADER);
-        Ok(AuditExport { caller: self.clone(), filter, format, header, after, end })
+        let sieve = Arc::new(self.sieve(&filter).await?);
+        Ok(AuditExport { caller: self.clone(), sieve, format, header, after, end })
     }
 }
 
@@ -63,64 +75,84 @@ impl AuditExport {
             return Ok(None);
         }
         self.caller.require_admin()?;
-        let (store, org, wanted) =
-            (&self.caller.node.store, self.caller.org.number, self.after + 1..=self.end);
-        let (blocks, mut piece) =
-            (store.audit(org, AuditQuery::After(self.after), BLOCKS).await?, Vec::new());
-        for block in &blocks {
-            let mut entries = self.filter.select(block)?;
-            entries.retain(|entry| wanted.contains(&entry.id));
-            let written = match self.format {
-                AuditFormat::Jsonl => write_jsonl(&entries, &mut piece),
-                AuditFormat::Csv => write_csv(&entries, &mut piece),
-            };
-            written.map_err(|error| Error::unavailable("the export could not be written", error))?;
-            tokio::task::yield_now().await;
+        let (sieve, format, wanted) = (Arc::clone(&self.sieve), self.format, self.after + 1..=self.end);
+        let mut walk = self.caller.walk(AuditQuery::After(self.after)).skipping(&self.sieve.skipped);
+        let (mut blocks, mut bytes) = (Vec::new(), 0);
+        while (bytes < PIECE_BYTES || walk.has_read_ahead())
+            && let Some(block) = walk.next().await?
+        {
+            bytes += block.body.len();
+            blocks.push(block);
         }
-        self.after = blocks.last().map_or(self.end, |block| block.last);
+        let after = blocks.last().map_or(self.end, |block| block.last);
+        let piece = blocking(move || write(&blocks, &sieve, wanted, format)).await?;
+        self.after = after;
         Ok(Some(piece))
     }
 }
 
-fn write_jsonl(entries: &[AuditEntry], out: &mut Vec<u8>) -> Result<(), BoxError> {
-    for entry in entries {
-        let line = json!({
-            "id": entry.id, "createdAt": Timestamp::from_millisecond(entry.created_at)?,
-            "eventType": entry.event_type, "actorType": entry.actor_type, "actorId": entry.actor_id,
-            "targetType": entry.target_type, "targetId": entry.target_id, "context": entry.context,
-        });
-        serde_json::to_writer(&mut *out, &line)?;
-        out.push(b'\n');
+fn write(blocks: &[Block], sieve: &Sieve, ids: RangeInclusive<i64>, format: AuditFormat) -> Result<Vec<u8>> {
+    let mut piece = Vec::new();
+    for block in blocks {
+        for line in sieve.matches(&sieve.unpack(block)?, ids.clone()) {
+            let written = match format {
+                AuditFormat::Jsonl => write_jsonl(&line?, &mut piece),
+                AuditFormat::Csv => write_csv(&line?, &mut piece),
+            };
+            written.map_err(|error| Error::unavailable("the export could not be written", error))?;
+        }
     }
+    Ok(piece)
+}
+
+fn write_jsonl(line: &Line<'_>, out: &mut Vec<u8>) -> Result<(), BoxError> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Exported<'a> {
+        id: i64,
+        created_at: Timestamp,
+        event_type: &'a str,
+        actor_type: &'a str,
+        actor_id: &'a str,
+        target_type: &'a str,
+        target_id: &'a str,
+        context: &'a RawValue,
+    }
+    let Line { id, created_at, event_type, actor_type, actor_id, target_type, target_id, context } = line;
+    let (id, created_at) = (*id, Timestamp::from_millisecond(*created_at)?);
+    let entry =
+        Exported { id, created_at, event_type, actor_type, actor_id, target_type, target_id, context };
+    serde_json::to_writer(&mut *out, &entry)?;
+    out.push(b'\n');
     Ok(())
 }
 
-fn write_csv(entries: &[AuditEntry], out: &mut Vec<u8>) -> Result<(), BoxError> {
-    let mut rows = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::Always)
-        .terminator(csv::Terminator::CRLF)
-        .from_writer(out);
-    for entry in entries {
-        let cells: [&str; 10] = [
-            &entry.id.to_string(),
-            &Timestamp::from_millisecond(entry.created_at)?.to_string(),
-            &entry.event_type,
-            &entry.actor_type,
-            &entry.actor_id,
-            &entry.target_type,
-            &entry.target_id,
-            entry.detail("agentId").unwrap_or_default(),
-            entry.detail("userId").unwrap_or_default(),
-            &serde_json::to_string(&entry.context)?,
-        ];
-        rows.write_record(cells.map(inert).iter().map(|cell| cell.as_bytes()))?;
+/// Every cell is in quotes, and its own quotes are doubled.
+fn write_csv(line: &Line<'_>, out: &mut Vec<u8>) -> Result<(), BoxError> {
+    let [agent_id, user_id] = line.details(["agentId", "userId"]).map(Option::unwrap_or_default);
+    write!(out, "\"{}\",\"{}\"", line.id, Timestamp::from_millisecond(line.created_at)?)?;
+    let Line { event_type, actor_type, actor_id, target_type, target_id, context, .. } = line;
+    for cell in [event_type, actor_type, actor_id, target_type, target_id, &agent_id, &user_id, context.get()]
+    {
+        out.extend_from_slice(b",");
+        for part in inert(cell).as_bytes().split(|&byte| byte == b'"') {
+            out.push(b'"');
+            out.extend_from_slice(part);
+            out.push(b'"');
+        }
     }
-    Ok(rows.flush()?)
+    out.extend_from_slice(b"\r\n");
+    Ok(())
 }
 
 /// A cell on one line, with no formula. Where the list separator is `;`, a spreadsheet splits a line
 /// there and heeds no quotes that stand after a comma, so a cell may also start after each `;`.
-fn inert(cell: &str) -> String {
+fn inert(cell: &str) -> Cow<'_, str> {
     let runs = |part: &str| part.trim_start_matches([' ', '"']).starts_with(FORMULA);
+    if !runs(cell)
+        && cell.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte) & (byte != b';'))
+    {
+        return cell.into();
+    }
     visible(cell).split_inclusive(';').flat_map(|part| [if runs(part) { "'" } else { "" }, part]).collect()
 }

@@ -1,10 +1,16 @@
 //! Which entries a reader wants.
 
+use std::ops::RangeInclusive;
+
 use memchr::memmem::Finder;
 use serde_json::Value;
 
-use super::{AuditEntry, Block};
-use crate::{Millis, Result};
+use super::Block;
+use super::line::{Field, Line, Unpacked};
+use super::summary::Summary;
+use super::walk::Stretches;
+use crate::store::StoreError;
+use crate::{Caller, Millis, Result};
 
 /// Which audit entries to read. Every field that is set must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,57 +33,99 @@ pub struct AuditFilter {
     pub until: Option<Millis>,
 }
 
-impl AuditFilter {
-    /// The block's entries that match, oldest first.
-    pub(super) fn select(&self, block: &Block) -> Result<Vec<AuditEntry>> {
-        if block.parts().zip(self.since).is_some_and(|((newest, ..), since)| newest < since) {
-            return Ok(Vec::new());
-        }
-        // Far quicker than parsing: a line that matches holds each wanted text, as JSON writes it.
-        let wanted =
-            [&self.event_type, &self.actor_id, &self.target_id, &self.agent_id, &self.user_id, &self.action];
-        let quoted: Vec<_> =
-            wanted.into_iter().flatten().map(|text| Value::from(&**text).to_string()).collect();
-        let finders: Vec<_> = quoted.iter().map(|text| Finder::new(text.trim_matches('"'))).collect();
-        let mut entries =
-            block.entries_where(|line| finders.iter().all(|finder| finder.find(line).is_some()))?;
-        entries.retain(|entry| self.matches(entry));
-        Ok(entries)
-    }
+/// A filter, made ready to test many entries.
+#[derive(Debug)]
+pub(super) struct Sieve {
+    terms: Vec<(Field, String)>,
+    /// Far quicker than parsing: a line that matches holds each wanted text, as JSON writes it.
+    finders: Vec<Finder<'static>>,
+    times: RangeInclusive<Millis>,
+    /// Those that are known to have no match.
+    pub(super) skipped: Stretches,
+}
 
-    fn matches(&self, entry: &AuditEntry) -> bool {
-        let is = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
-        let is_action = |action: &str| {
-            entry.target_type == "action" && entry.target_id == action
-                || entry.detail("action") == Some(action)
-        };
-        is(&self.event_type, &entry.event_type)
-            && is(&self.actor_id, &entry.actor_id)
-            && is(&self.target_id, &entry.target_id)
-            && self
-                .agent_id
-                .as_ref()
-                .is_none_or(|id| entry.names("agent", id, &["agentId", "subjectAgentId"]))
-            && self.user_id.as_ref().is_none_or(|id| entry.names("user", id, &["userId"]))
-            && self.action.as_deref().is_none_or(is_action)
-            && self.since.is_none_or(|since| entry.created_at >= since)
-            && self.until.is_none_or(|until| entry.created_at <= until)
+impl Caller {
+    pub(super) async fn sieve(&self, filter: &AuditFilter) -> Result<Sieve> {
+        let mut sieve = Sieve::new(filter);
+        if *filter != AuditFilter::default() {
+            let barren = self.summaries().await?.into_iter().filter(|summary| !sieve.may_match(summary));
+            sieve.skipped = barren.map(|summary| summary.stretches.clone()).collect();
+        }
+        Ok(sieve)
     }
 }
 
-impl AuditEntry {
-    /// A member of the context that is text.
-    pub(super) fn detail(&self, name: &str) -> Option<&str> {
-        self.context.get(name).and_then(Value::as_str)
+impl Sieve {
+    pub(super) fn new(filter: &AuditFilter) -> Self {
+        let fields = [
+            (Field::Target, &filter.target_id),
+            (Field::Agent, &filter.agent_id),
+            (Field::User, &filter.user_id),
+            (Field::Actor, &filter.actor_id),
+            (Field::Action, &filter.action),
+            (Field::Event, &filter.event_type),
+        ];
+        let terms: Vec<_> =
+            fields.into_iter().filter_map(|(field, text)| Some((field, text.clone()?))).collect();
+        // With the closing quote, but not the opening one: an id may stand after its type.
+        let finder =
+            |text: &str| Finder::new(Value::from(text).to_string().trim_start_matches('"')).into_owned();
+        Self {
+            finders: terms.iter().map(|(_, text)| finder(text)).collect(),
+            terms,
+            times: filter.since.unwrap_or(Millis::MIN)..=filter.until.unwrap_or(Millis::MAX),
+            skipped: Stretches::new(),
+        }
     }
 
-    fn names(&self, kind: &str, id: &str, details: &[&str]) -> bool {
-        let subject = self.context.get("subject").and_then(|subject| match subject {
-            Value::String(both) => both.split_once(':'),
-            _ => subject.get("type")?.as_str().zip(subject.get("id")?.as_str()),
-        });
-        let (actor, target) = ((&*self.actor_type, &*self.actor_id), (&*self.target_type, &*self.target_id));
-        [Some(actor), Some(target), subject].contains(&Some((kind, id)))
-            || details.iter().any(|name| self.detail(name) == Some(id))
+    fn may_match(&self, summary: &Summary) -> bool {
+        summary.times.start() <= self.times.end()
+            && self.times.start() <= summary.times.end()
+            && self.terms.iter().all(|(field, text)| summary.may_have(*field, text))
+    }
+
+    /// Gives no lines if it can tell that none of them matches.
+    pub(super) fn unpack(&self, block: &Block) -> Result<Unpacked, StoreError> {
+        if block.parts().is_some_and(|(newest, ..)| newest < *self.times.start()) {
+            return Ok(Unpacked::default());
+        }
+        Ok(Some(Unpacked::of(block)?).filter(|all| self.is_mentioned(&all.text)).unwrap_or_default())
+    }
+
+    /// The matches among the entries with these ids, oldest first. Each is parsed once it is asked for.
+    pub(super) fn matches<'a>(
+        &self,
+        unpacked: &'a Unpacked,
+        ids: RangeInclusive<i64>,
+    ) -> impl DoubleEndedIterator<Item = Result<Line<'a>, StoreError>> {
+        (unpacked.lines().into_iter())
+            .filter(move |(id, line)| {
+                ids.contains(id) && self.is_mentioned(line) && self.may_be_in_time(line)
+            })
+            .map(|(id, line)| Line::parse(id, line))
+            .filter(|line| line.as_ref().map_or(true, |line| self.is_match(line)))
+    }
+
+    fn is_mentioned(&self, text: &[u8]) -> bool {
+        self.finders.iter().all(|finder| finder.find(text).is_some())
+    }
+
+    /// A line starts with `[` and its time.
+    fn may_be_in_time(&self, line: &[u8]) -> bool {
+        let digits = memchr::memchr(b',', line).and_then(|end| str::from_utf8(line.get(1..end)?).ok());
+        digits.and_then(|digits| digits.parse().ok()).is_none_or(|time| self.times.contains(&time))
+    }
+
+    fn is_match(&self, line: &Line<'_>) -> bool {
+        // A filter has one term at most for each field.
+        let mut lacking = self.terms.iter().fold(0, |bits, (field, _)| bits | 1 << *field as u8);
+        if lacking != 0 {
+            line.each_term(|field, text| {
+                if self.terms.iter().any(|wanted| wanted.0 == field && wanted.1 == text) {
+                    lacking &= !(1u8 << field as u8);
+                }
+            });
+        }
+        lacking == 0 && self.times.contains(&line.created_at)
     }
 }

@@ -7,11 +7,13 @@ mod block;
 mod checkpoint;
 mod export;
 mod filter;
+mod line;
 mod prune;
 mod queue;
 mod read;
 mod search;
 mod sink;
+mod summary;
 mod verify;
 mod walk;
 
@@ -27,6 +29,7 @@ pub use self::read::AuditPage;
 pub use self::search::AuditFinds;
 pub use self::sink::EventSink;
 pub(crate) use self::sink::follow;
+pub(crate) use self::summary::Summaries;
 pub use self::verify::{Break, BreakKind, Verification, verify_store};
 use crate::Millis;
 

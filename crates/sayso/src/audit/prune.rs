@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::Sieve;
+use super::read::ANY;
 use super::walk::{NEWEST, OLDEST, Walk};
-use super::{Block, Lines, Link};
+use super::{AuditFilter, Block, Lines, Link};
 use crate::store::{Commit, Committed, Purge, Store};
 use crate::{Caller, Millis, Result};
 
 const PRUNED: &str = "audit.pruned";
-/// The most blocks to delete in one transaction, which other writes may be waiting for.
-const AT_ONCE: usize = 10_000;
+/// The most bytes of blocks to delete in one transaction, which other writes may be waiting for.
+const AT_ONCE: usize = 2 << 20;
 
 /// The context of an `audit.pruned` entry: where the chain that is left begins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,8 +41,8 @@ impl Caller {
                     tracing::error!(?block, "the audit log is broken, and is kept; run `sayso audit verify`");
                     break;
                 }
+                taken += block.body.len();
                 (end, next) = (Anchor { through: block.last, link: block.link }, blocks.next().await?);
-                taken += 1;
             }
             // The entry comes first, so that a crash between the two leaves nothing unexplained.
             let mut audit = Lines::default();
@@ -66,13 +68,14 @@ impl Anchor {
 
 /// Where the log says that it begins: the latest anchor before its oldest block, or else its very start.
 pub(super) async fn anchor_of(store: &dyn Store, org: i64, oldest: &Block) -> Result<Anchor> {
+    let sieve = Sieve::new(&AuditFilter { event_type: Some(PRUNED.into()), ..AuditFilter::default() });
     let (mut found, mut blocks) = (Anchor::default(), Walk::new(store, org, NEWEST));
     while found.through < oldest.first().saturating_sub(1)
         && let Some(block) = blocks.next().await?
     {
         // A block that cannot be read is reported by whoever follows the chain to it.
-        for entry in block.entries().into_iter().flatten().filter(|entry| entry.event_type == PRUNED) {
-            let anchor = Anchor::deserialize(serde_json::json!(entry.context)).unwrap_or_default();
+        for line in sieve.matches(&sieve.unpack(&block).unwrap_or_default(), ANY).flatten() {
+            let anchor: Anchor = serde_json::from_str(line.context.get()).unwrap_or_default();
             if (found.through..oldest.first()).contains(&anchor.through) {
                 found = anchor;
             }

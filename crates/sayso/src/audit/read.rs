@@ -1,12 +1,17 @@
 //! Reading the audit log.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
+use super::filter::Sieve;
 use super::walk::{self, NEWEST, OLDEST, Walk};
-use super::{AuditEntry, AuditFilter};
+use super::{AuditEntry, AuditFilter, Block};
 use crate::caller::Scope;
 use crate::store::AuditQuery;
 use crate::{Caller, Code, Error, Result, limits};
+
+/// Every id.
+pub(super) const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 
 /// Some entries of the audit log, newest first.
 #[derive(Clone, Debug, Default)]
@@ -28,13 +33,19 @@ impl Caller {
         if *filter == AuditFilter::default() {
             return self.page_by_id(skip, limit).await;
         }
-        let (mut page, mut blocks) = (AuditPage::default(), self.walk(NEWEST));
-        while page.total < skip.saturating_add(limit as u64 + limits::COUNTED_ENTRIES)
+        let (sieve, enough) =
+            (self.sieve(filter).await?, skip.saturating_add(limit as u64 + limits::COUNTED_ENTRIES));
+        let (mut page, mut blocks) = (AuditPage::default(), self.walk(NEWEST).skipping(&sieve.skipped));
+        while page.total < enough
             && let Some(block) = blocks.next().await?
         {
-            for entry in filter.select(&block)?.into_iter().rev() {
+            let wanted = usize::try_from(enough - page.total).unwrap_or(usize::MAX);
+            for line in sieve.matches(&sieve.unpack(&block)?, ANY).rev().take(wanted) {
+                let line = line?;
                 page.total += 1;
-                page.entries.extend((page.total > skip && page.entries.len() < limit).then_some(entry));
+                if page.total > skip && page.entries.len() < limit {
+                    page.entries.push(line.into_entry()?);
+                }
             }
         }
         Ok(page)
@@ -45,17 +56,23 @@ impl Caller {
         self.open_audit().await?;
         let holder = AuditQuery::After(id.saturating_sub(1));
         let block = walk::one(&*self.node.store, self.org.number, holder).await?;
-        let mut entries = block.map(|block| block.entries()).transpose()?.into_iter().flatten();
-        let entry = entries.find(|entry| entry.id == id);
+        let entry =
+            block.map(|block| newest_of(&block, id..=id, 1)).transpose()?.and_then(|mut one| one.pop());
         entry.ok_or_else(|| Error::new(Code::NotFound, format!("there is no audit entry `{id}`")))
     }
 
-    /// The types of event that the audit log holds. For admins. It reads the whole log.
+    /// The types of event that the audit log holds. For admins.
     pub async fn audit_event_types(&self) -> Result<BTreeSet<String>> {
         self.open_audit().await?;
-        let (mut types, mut blocks) = (BTreeSet::new(), self.walk(OLDEST));
+        let (summaries, mut sieve) = (self.summaries().await?, Sieve::new(&AuditFilter::default()));
+        let mut types: BTreeSet<_> =
+            summaries.iter().flat_map(|summary| summary.event_types.clone()).collect();
+        sieve.skipped.extend(summaries.iter().map(|summary| summary.stretches.clone()));
+        let mut blocks = self.walk(OLDEST).skipping(&sieve.skipped);
         while let Some(block) = blocks.next().await? {
-            types.extend(block.entries()?.into_iter().map(|entry| entry.event_type));
+            for line in sieve.matches(&sieve.unpack(&block)?, ANY) {
+                types.insert(line?.event_type.into_owned());
+            }
         }
         Ok(types)
     }
@@ -83,10 +100,15 @@ impl Caller {
             while entries.len() < limit
                 && let Some(block) = blocks.next().await?
             {
-                entries.extend(block.entries()?.into_iter().rev().filter(|entry| entry.id <= top));
+                entries.extend(newest_of(&block, i64::MIN..=top, limit - entries.len())?);
             }
         }
-        entries.truncate(limit);
         Ok(AuditPage { entries, total })
     }
+}
+
+/// A block's newest entries among those with these ids, newest first.
+fn newest_of(block: &Block, ids: RangeInclusive<i64>, limit: usize) -> Result<Vec<AuditEntry>> {
+    let sieve = Sieve::new(&AuditFilter::default());
+    sieve.matches(&sieve.unpack(block)?, ids).rev().take(limit).map(|line| Ok(line?.into_entry()?)).collect()
 }

@@ -1,12 +1,14 @@
 //! Searching the log a stretch at a time, so that no page costs more as the log grows.
 
-use super::walk::{self, BLOCKS, NEWEST};
+use super::walk::{self, NEWEST};
 use super::{AuditEntry, AuditFilter, Block};
 use crate::store::AuditQuery;
 use crate::{Caller, Millis, Result, limits};
 
 /// Entries are in the order of their commits, which differs from that of their times by less than this.
 const DISORDER: Millis = 60_000;
+/// This many blocks in a row that are too old end a search. One alone may have been stored late.
+const OLD_BLOCKS: usize = 64;
 /// A block costs as much to fetch as this many entries do to read.
 const BLOCK_COST: i64 = 8;
 
@@ -41,24 +43,25 @@ impl Caller {
             (None, None) => i64::MAX,
         };
         let holder = walk::one(store, org, AuditQuery::After(before.saturating_sub(1))).await?;
-        let mut blocks =
-            self.walk(holder.map_or(NEWEST, |block| AuditQuery::Before(block.last.saturating_add(1))));
+        let from = holder.map_or(NEWEST, |block| AuditQuery::Before(block.last.saturating_add(1)));
+        let sieve = self.sieve(filter).await?;
+        let mut blocks = self.walk(from).skipping(&sieve.skipped);
         let (mut finds, mut work, mut too_old) = (AuditFinds::default(), 0, 0);
         while let Some(block) = blocks.next().await? {
             finds.reached = time_of(&block);
-            for entry in filter.select(&block)?.into_iter().rev().filter(|entry| entry.id < before) {
+            for line in sieve.matches(&sieve.unpack(&block)?, i64::MIN..=before.saturating_sub(1)).rev() {
+                let line = line?;
                 if finds.entries.len() == limit {
-                    return Ok(AuditFinds { next: Some(entry.id + 1), ..finds });
+                    return Ok(AuditFinds { next: Some(line.id + 1), ..finds });
                 }
-                finds.entries.push(entry);
+                finds.entries.push(line.into_entry()?);
             }
-            // A run of them, since one block may have been stored late.
             let is_old = finds
                 .reached
                 .zip(filter.since)
                 .is_some_and(|(at, since)| at < since.saturating_sub(DISORDER));
             too_old = if is_old { too_old + 1 } else { 0 };
-            if too_old == BLOCKS {
+            if too_old == OLD_BLOCKS {
                 break;
             }
             work += block.count + BLOCK_COST;

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use sayso_policy::Organization;
 use tokio::task::JoinHandle;
 
-use super::walk::BLOCKS;
+use super::walk::{self, NEWEST, Walk};
 use super::{AuditEntry, Queue};
 use crate::store::{AuditQuery, Store};
 use crate::{BoxError, Result};
@@ -35,8 +35,8 @@ pub(crate) async fn follow(
 ) -> Result<JoinHandle<()>> {
     let (mut delivered, mut grown) = (BTreeMap::new(), queue.grown.subscribe());
     for (organization, _) in store.organizations().await? {
-        let newest = store.audit(organization.number, AuditQuery::Before(i64::MAX), 1).await?;
-        delivered.extend(newest.first().map(|block| (organization.number, block.last)));
+        let newest = walk::one(&*store, organization.number, NEWEST).await?;
+        delivered.extend(newest.map(|block| (organization.number, block.last)));
     }
     Ok(tokio::spawn(async move {
         while !matches!(tokio::time::timeout(LOOK_AGAIN, grown.changed()).await, Ok(Err(_))) {
@@ -58,17 +58,12 @@ async fn deliver_new(
 ) -> Result<(), BoxError> {
     for (organization, _) in store.organizations().await? {
         let last = delivered.entry(organization.number).or_default();
-        loop {
-            let blocks = store.audit(organization.number, AuditQuery::After(*last), BLOCKS).await?;
-            for block in &blocks {
-                let done = *last;
-                for entry in block.entries()?.iter().filter(|entry| entry.id > done) {
-                    sink.deliver(&organization, entry).await?;
-                    *last = entry.id;
-                }
-            }
-            if blocks.len() < BLOCKS {
-                break;
+        let mut blocks = Walk::new(store, organization.number, AuditQuery::After(*last));
+        while let Some(block) = blocks.next().await? {
+            let done = *last;
+            for entry in block.entries()?.iter().filter(|entry| entry.id > done) {
+                sink.deliver(&organization, entry).await?;
+                *last = entry.id;
             }
         }
     }

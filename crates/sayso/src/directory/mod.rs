@@ -94,7 +94,7 @@ impl<F: Fn(&Caller, &State) -> Result<Edit> + Send + Sync + 'static> Planner for
         }
         drop(trial);
         let keys = wanted.iter().map(|(row, _)| row.key.clone()).collect();
-        let stored = caller.node.store.facts(caller.org.number, keys).await?;
+        let stored = caller.facts(keys).await?;
         let mut changes = Vec::new();
         for (row, is_put) in wanted {
             match stored.iter().find(|old| old.key == row.key) {

@@ -1,29 +1,34 @@
 //! Reading a policy file, with the model and tuple files that it names.
 
+mod gather;
+mod json;
 mod model;
+mod packed;
 mod report;
 mod testing;
+mod text;
 mod tuples;
 mod written;
 mod yaml;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sayso_policy::{Document, Origin, Problem, Span, Tuple};
+use sayso_policy::{Document, Origin, Problem, Tuple};
 
+use self::gather::Named;
+pub use self::packed::PackedDocument;
 pub use self::report::{Diagnostic, LoadError};
 pub use self::testing::{Case, Failure, TestReport};
+use self::text::{Reader, Text};
 use self::written::{Test, Written};
-use crate::{Error, limits};
+use crate::Error;
 
 /// A policy file that has been read and checked.
 #[derive(Debug)]
 pub struct PolicyFile {
     /// What it declares, for [`Caller::apply`](crate::Caller::apply).
-    pub document: Document,
+    pub document: PackedDocument,
     /// What loads, but is probably not meant.
     pub warnings: Vec<Diagnostic>,
     /// Every file that was read.
@@ -36,14 +41,14 @@ impl PolicyFile {
     /// Reads a YAML or JSON policy file. The files that it names are found relative to it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let mut loader = Loader::default();
-        let text = loader.open(path.as_ref()).map_err(|problem| loader.problems.push(problem)).ok();
+        let text = loader.read_whole(path.as_ref()).map_err(|problem| loader.problems.push(problem)).ok();
         loader.finish(text)
     }
 
     /// Reads a policy file from memory, as if it stood at `path`.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Self, LoadError> {
         let mut loader = Loader::default();
-        let text = loader.keep(path.as_ref(), text.into());
+        let text = loader.keep(Text::new(path.as_ref(), text.into(), 0));
         loader.finish(Some(text))
     }
 
@@ -70,25 +75,6 @@ fn no_value(key: &str) -> Problem {
     Problem::new(format!("`{key}` has no value")).help("give it one, or remove it").within(key)
 }
 
-/// A file's name and content.
-#[derive(Debug)]
-struct Text {
-    name: Arc<str>,
-    path: PathBuf,
-    text: String,
-}
-
-impl Text {
-    fn extension(&self) -> String {
-        self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-    }
-
-    /// The whole of one line.
-    fn line(&self, line: usize) -> Span {
-        Span { file: self.name.clone(), line, column: 1, length: usize::MAX }
-    }
-}
-
 /// Gathers the problems of all the files, so that one run reports them all.
 #[derive(Default)]
 struct Loader {
@@ -96,13 +82,6 @@ struct Loader {
     paths: Vec<PathBuf>,
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
-}
-
-/// Where a tuple from a tuple file stands: its line, or else its place in the file's list.
-struct Place {
-    file: Arc<Text>,
-    line: Option<usize>,
-    index: usize,
 }
 
 impl Loader {
@@ -122,15 +101,14 @@ impl Loader {
         }
     }
 
-    fn policy(&mut self, policy: &Text) -> Option<(Document, Vec<Test>)> {
-        let written = yaml::parse::<Option<Written>>(policy).map_err(|problem| self.problems.push(problem));
-        let mut written = written.ok()?.unwrap_or_default();
+    fn policy(&mut self, policy: &Text) -> Option<(PackedDocument, Vec<Test>)> {
+        let written = json::policy(policy).map_or_else(|| yaml::parse(policy), |written| Ok(Some(written)));
+        let mut written = written.map_err(|problem| self.problems.push(problem)).ok()?.unwrap_or_default();
         self.problems.extend(written.org.take_if(|org| org.is_empty()).map(|_| no_value("org")));
         let model = self.model(policy, written.model.as_deref(), written.model_file.as_deref());
         // Against no model, or the wrong one, every tuple might be reported in vain.
         let model_is_sound = model.is_some() || written.model.is_none() && written.model_file.is_none();
-        let places =
-            self.tuple_files(policy, &[], &mut written.tuples, &written.tuple_file, &written.tuple_files);
+        let files = Named::all(&[], &written.tuple_file, &written.tuple_files);
 
         let Written {
             org,
@@ -154,10 +132,10 @@ impl Loader {
             .zip(yaml::locate(policy, &paths))
             .map(|(policy, at)| (policy.name.clone(), at.line));
         let origin = Some(Origin { file: policy.name.to_string(), lines: lines.collect() });
-        let text = model.as_ref().and_then(|model| model.text()).map(Into::into);
+        let model = model.unwrap_or_default();
         let document = Document {
             org,
-            model: text,
+            model: model.text().map(Into::into),
             tuples,
             agents,
             users,
@@ -174,108 +152,48 @@ impl Loader {
 
         let mut problems = document.check().err().unwrap_or_default();
         problems.retain(|problem| model_is_sound || problem.path.first().is_none_or(|key| key != "tuples"));
-        self.report(problems, document.tuples.len(), &places);
+        self.problems.extend(problems);
+        let fits = |tuple: &Tuple| if model_is_sound { model.check_tuple(tuple) } else { Ok(()) };
+        let document = self.pack(policy, document, &files, fits).map_err(|error| self.problems.push(error));
         for (at, test) in tests.iter_mut().enumerate().filter(|_| model_is_sound) {
-            let path = ["tests", &at.to_string()];
-            let places =
-                self.tuple_files(policy, &path, &mut test.tuples, &test.tuple_file, &test.tuple_files);
-            let first = self.problems.len();
-            self.report(test.problems(&model.clone().unwrap_or_default()), test.tuples.len(), &places);
-            self.problems
-                .iter_mut()
-                .skip(first)
-                .for_each(|problem| _ = problem.path.splice(..0, path.map(Into::into)));
+            let problems = test.problems(&model).into_iter();
+            self.problems.extend(problems.map(|problem| problem.within(at).within("tests")));
+            let files = Named::all(&["tests", &at.to_string()], &test.tuple_file, &test.tuple_files);
+            self.each_tuple(policy, &files, |tuple| fits(&tuple).map(|()| test.tuples.push(tuple)));
         }
-        Some((document, tests))
-    }
-
-    /// Adds the tuples of the files named at `path` to `tuples`, and gives the place of each.
-    fn tuple_files(
-        &mut self,
-        policy: &Text,
-        path: &[&str],
-        tuples: &mut Vec<Tuple>,
-        one: &Option<String>,
-        many: &[String],
-    ) -> Vec<Place> {
-        let mut places = Vec::new();
-        let many = many.iter().enumerate().map(|(at, name)| (name, "tuple_files", at.to_string()));
-        for (name, key, at) in one.iter().map(|name| (name, "tuple_file", String::new())).chain(many) {
-            if name.is_empty() {
-                self.problems.push(path.iter().rfold(no_value(key), |problem, step| problem.within(*step)));
-                continue;
-            }
-            let Some(file) = self.read(policy, name, &[path, &[key, &at]].concat()) else { continue };
-            for (index, (tuple, line)) in tuples::read(&file, &mut self.problems).into_iter().enumerate() {
-                tuples.push(tuple);
-                places.push(Place { file: Arc::clone(&file), line, index });
-            }
-        }
-        places
-    }
-
-    /// Takes in problems, and sends those about the last tuples of a list to the files they came from.
-    fn report(&mut self, problems: Vec<Problem>, tuples: usize, places: &[Place]) {
-        let (inline, mut in_lists) = (tuples - places.len(), Vec::new());
-        for mut problem in problems {
-            let at = match problem.path.as_slice() {
-                [key, at] if key == "tuples" => {
-                    at.parse::<usize>().ok().and_then(|at| at.checked_sub(inline))
-                }
-                _ => None,
-            };
-            match at.and_then(|at| places.get(at)) {
-                None => self.problems.push(problem),
-                Some(Place { file, line: Some(line), .. }) => {
-                    self.problems.push(problem.at(file.line(*line)))
-                }
-                Some(Place { file, index, .. }) => {
-                    problem.path = vec![index.to_string()];
-                    in_lists.push((file, problem));
-                }
-            }
-        }
-        for same_file in in_lists.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
-            let mut problems: Vec<_> = same_file.iter().map(|(_, problem)| problem.clone()).collect();
-            same_file.iter().take(1).for_each(|(file, _)| yaml::place(file, &mut problems));
-            self.problems.extend(problems);
-        }
+        Some((document.ok()?, tests))
     }
 
     /// Reads a file that `from` names at `path`.
     fn read(&mut self, from: &Text, name: &str, path: &[&str]) -> Option<Arc<Text>> {
-        let file: PathBuf = from.path.parent().unwrap_or(Path::new("")).join(name).components().collect();
-        let opened = self.open(file.strip_prefix(".").unwrap_or(&file));
-        let failed = |problem: Problem| {
-            let span = yaml::locate(from, &[path.iter().map(ToString::to_string).collect()]).pop();
-            self.problems.push(problem.at(span.unwrap_or_default()));
-        };
-        opened.map_err(failed).ok()
+        self.read_whole(&beside(from, name)).map_err(|problem| self.report_at(from, path, problem)).ok()
     }
 
-    fn open(&mut self, path: &Path) -> Result<Arc<Text>, Problem> {
+    fn report_at(&mut self, file: &Text, path: &[impl ToString], problem: Problem) {
+        let span = yaml::locate(file, &[path.iter().map(ToString::to_string).collect()]).pop();
+        self.problems.push(problem.at(span.unwrap_or_default()));
+    }
+
+    fn read_whole(&mut self, path: &Path) -> Result<Arc<Text>, Problem> {
+        let text = self.open(path)?.next(u64::MAX)?;
+        Ok(self.keep(text))
+    }
+
+    fn open(&mut self, path: &Path) -> Result<Reader, Problem> {
         self.paths.push(path.into());
-        let (mut text, name) = (String::new(), path.display());
-        match File::open(path).and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_string(&mut text)) {
-            Ok(length) if length as u64 > limits::FILE_BYTES => {
-                Err(Problem::new(format!("`{name}` is larger than {} bytes", limits::FILE_BYTES)))
-            }
-            Ok(_) => Ok(self.keep(path, text)),
-            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-                Err(Problem::new(format!("`{name}` is not UTF-8 text")).help("save it again as UTF-8"))
-            }
-            Err(error) => Err(Problem::new(format!("cannot read `{name}`: {error}"))),
-        }
+        Reader::open(path)
     }
 
-    fn keep(&mut self, path: &Path, mut text: String) -> Arc<Text> {
-        text.drain(..text.len() - sayso_policy::without_byte_order_mark(&text).len());
-        // With a bare CR ending its lines, a file that starts with a comment would be all comment.
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n");
-        }
-        let file = Arc::new(Text { name: path.display().to_string().into(), path: path.into(), text });
-        self.files.push(Arc::clone(&file));
-        file
+    /// Keeps it, to quote its lines.
+    fn keep(&mut self, text: Text) -> Arc<Text> {
+        let text = Arc::new(text);
+        self.files.push(Arc::clone(&text));
+        text
     }
+}
+
+/// The path of a file that another names.
+fn beside(from: &Text, name: &str) -> PathBuf {
+    let file: PathBuf = from.path.parent().unwrap_or(Path::new("")).join(name).components().collect();
+    file.strip_prefix(".").unwrap_or(&file).into()
 }

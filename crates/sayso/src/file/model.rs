@@ -5,6 +5,7 @@ use sayso_policy::model::syntax::Syntax;
 use sayso_policy::{Model, Problem};
 use serde::Deserialize;
 
+use super::text::extension;
 use super::{Loader, Text, no_value, yaml};
 
 /// An `fga.mod`.
@@ -25,7 +26,7 @@ impl Loader {
             (Some(text), _) => parse(Source { file: &policy.name, text }),
             (None, Some(file)) => {
                 let file = self.read(policy, file, &["model_file"])?;
-                if file.extension() == "mod" { self.modules(&file)? } else { parse(file.source()) }
+                if extension(&file.path) == "mod" { self.modules(&file)? } else { parse(file.source()) }
             }
             // Taken for no model, it would drop every `but not`.
             (None, None) => Err(vec![no_value(key)]),

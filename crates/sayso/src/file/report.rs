@@ -25,12 +25,8 @@ impl Diagnostic {
     pub(super) fn all(problems: Vec<Problem>, files: &[Arc<Text>]) -> Vec<Self> {
         let quote = |problem: &Problem| {
             let span = problem.span.as_ref()?;
-            let line = files
-                .iter()
-                .find(|file| file.name == span.file)?
-                .text
-                .lines()
-                .nth(span.line.checked_sub(1)?)?;
+            let file = files.iter().rfind(|file| file.name == span.file && file.lines_before < span.line)?;
+            let line = file.text.lines().nth(span.line - file.lines_before - 1)?;
             (line.len() <= QUOTED_CHARS).then(|| line.trim_end().replace('\t', " "))
         };
         let lines: Vec<_> = problems.iter().take(SHOWN).map(quote).collect();

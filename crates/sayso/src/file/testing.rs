@@ -52,17 +52,15 @@ pub struct Failure {
 
 impl PolicyFile {
     /// Runs the file's tests on its own rules, with `now` as the time of any case that names none.
-    pub fn test(self, now: Millis) -> Result<TestReport, Vec<Problem>> {
-        let policies: Vec<String> = self.document.policies.iter().map(|policy| policy.name.clone()).collect();
+    pub fn test(self, now: Millis) -> crate::Result<TestReport> {
+        let policies: Vec<String> =
+            self.document.rules().policies.iter().map(|policy| policy.name.clone()).collect();
         let base = self.document.into_snapshot()?;
         let mut run = Run { now, cases: Vec::new(), paths: Vec::new(), reached: BTreeSet::new() };
         for (number, test) in self.tests.iter().enumerate() {
             let mut editor = base.edit();
-            test.tuples
-                .iter()
-                .try_for_each(|tuple| editor.put(Fact::Tuple(tuple.clone())))
-                .map_err(|problem| vec![problem])?;
-            run.test(&editor.finish(), number, test).map_err(|problem| vec![problem])?;
+            test.tuples.iter().try_for_each(|tuple| editor.put(Fact::Tuple(tuple.clone())))?;
+            run.test(&editor.finish(), number, test)?;
         }
         let Run { mut cases, paths, reached, .. } = run;
         cases.iter_mut().zip(yaml::locate(&self.text, &paths)).for_each(|(case, span)| case.span = span);

@@ -1,7 +1,10 @@
 //! Tuple files: our text form, and the YAML, JSON, JSON Lines and CSV of OpenFGA's command line.
 
+use std::path::Path;
+
 use sayso_policy::{Problem, Tuple, TupleCondition, json};
 
+use super::text::extension;
 use super::{Text, yaml};
 
 const COLUMNS: [&str; 8] = [
@@ -16,11 +19,15 @@ const COLUMNS: [&str; 8] = [
 ];
 const REQUIRED: [&str; 5] = ["user_type", "user_id", "relation", "object_type", "object_id"];
 
-/// Each tuple with its line. That of a YAML or JSON file is `None`, and is looked up when it is needed.
-pub(super) type Lined = Vec<(Tuple, Option<usize>)>;
+pub(super) fn has_one_to_a_line(path: &Path) -> bool {
+    matches!(&*extension(path), "txt" | "jsonl" | "ndjson")
+}
 
-pub(super) fn read(file: &Text, problems: &mut Vec<Problem>) -> Lined {
-    let lines: Box<dyn Iterator<Item = (usize, Result<Tuple, Problem>)>> = match file.extension().as_str() {
+/// Hands over each tuple, and gives the problems: the file's own, and those that `take` finds.
+pub(super) fn read(file: &Text, mut take: impl FnMut(Tuple) -> Result<(), Problem>) -> Vec<Problem> {
+    let lines: Box<dyn Iterator<Item = (usize, Result<Tuple, Problem>)>> = match extension(&file.path)
+        .as_str()
+    {
         "txt" => Box::new(
             filled_lines(file).filter(|(_, line)| !line.starts_with('#')).map(|(at, line)| (at, text(line))),
         ),
@@ -31,19 +38,28 @@ pub(super) fn read(file: &Text, problems: &mut Vec<Problem>) -> Lined {
                 Box::new([(filled_lines(file).next().map_or(1, |(at, _)| at), Err(problem))].into_iter())
             }
         },
+        "json" if let Some(items) = super::json::items(file) => {
+            let as_yaml = |item: &str| yaml::parse(&file.with(item.into()));
+            Box::new(
+                items.map(move |(at, item)| (at, super::json::parse(item).map_or_else(|| as_yaml(item), Ok))),
+            )
+        }
         "yaml" | "yml" | "json" => {
-            let tuples = yaml::parse::<Option<Vec<Tuple>>>(file).map_err(|problem| problems.push(problem));
-            return tuples.into_iter().flatten().flatten().map(|tuple| (tuple, None)).collect();
+            let mut problems: Vec<_> = match yaml::parse::<Option<Vec<Tuple>>>(file) {
+                Ok(tuples) => (tuples.into_iter().flatten().enumerate())
+                    .filter_map(|(at, tuple)| Some(take(tuple).err()?.within(at)))
+                    .collect(),
+                Err(problem) => vec![problem],
+            };
+            yaml::place(file, &mut problems);
+            return problems;
         }
         other => {
             let known = ["txt", "csv", "json", "jsonl", "yaml"];
             Box::new([(1, Err(Problem::unknown("kind of tuple file", other, known)))].into_iter())
         }
     };
-    let tuples = lines.map(|(line, tuple)| {
-        tuple.map(|tuple| (tuple, Some(line))).map_err(|problem| problem.at(file.line(line)))
-    });
-    tuples.filter_map(|tuple| tuple.map_err(|problem| problems.push(problem)).ok()).collect()
+    lines.filter_map(|(line, tuple)| Some(tuple.and_then(&mut take).err()?.at(file.line(line)))).collect()
 }
 
 fn filled_lines(file: &Text) -> impl Iterator<Item = (usize, &str)> {
@@ -59,6 +75,9 @@ fn text(line: &str) -> Result<Tuple, Problem> {
 }
 
 fn json_line(line: &str) -> Result<Tuple, Problem> {
+    if let Some(tuple) = super::json::parse(line) {
+        return Ok(tuple);
+    }
     let tuple = json::parse(line.as_bytes()).and_then(serde_json::from_value);
     tuple.map_err(|error| Problem::new(error.to_string().replace(" at line 1 column", " at column")))
 }

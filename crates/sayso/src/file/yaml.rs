@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-use super::Text;
+use super::{Text, json};
 use crate::limits;
 
 pub(super) fn parse<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
@@ -64,6 +64,11 @@ fn describe(error: &Error, file: &Text, span: Option<&Span>) -> Problem {
 /// Where each path's value stands: the value if it is a scalar on its key's line, and else its key.
 /// A path that leads nowhere gets the place of as much of it as exists.
 pub(super) fn locate(file: &Text, paths: &[Vec<String>]) -> Vec<Span> {
+    let is_in_long_list =
+        |path: &Vec<String>| path.first().is_none_or(|key| json::LONG_LISTS.contains(&&**key));
+    let outline =
+        (!paths.is_empty() && !paths.iter().any(is_in_long_list)).then(|| json::outline(file)).flatten();
+    let file = outline.as_ref().unwrap_or(file);
     let prefixes = paths.iter().flat_map(|path| (1..=path.len()).filter_map(|length| path.get(..length)));
     let mut found: HashMap<&[String], Option<Span>> = prefixes.map(|prefix| (prefix, None)).collect();
     // For each open collection: the next index of a list, or `None` for a mapping.

@@ -83,7 +83,7 @@ impl Planner for Groups {
         let record = store.facts(org, vec![key.clone()]).await?.pop();
         let before: BTreeSet<String> = record.map(|row| row.decode()).transpose()?.unwrap_or_default();
         let keys: BTreeSet<_> = before.iter().chain(claimed.keys()).cloned().collect();
-        let stored = store.facts(org, keys.into_iter().collect()).await?;
+        let stored = caller.facts(keys.into_iter().collect()).await?;
 
         let is_own = |row: &&FactRow| before.contains(&row.key) && !row.from_file;
         let (kept, lost): (Vec<_>, Vec<_>) =
@@ -103,7 +103,7 @@ impl Planner for Groups {
             .chain(new.into_iter().cloned().map(Change::Put))
             .collect();
         if after != before {
-            let record = FactRow { key, body: encode(&after)?, from_file: false };
+            let record = FactRow { key, body: encode(&after)?.into(), from_file: false };
             changes.push(if after.is_empty() { Change::Remove(record) } else { Change::Put(record) });
         }
         Ok(Plan {

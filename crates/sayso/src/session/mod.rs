@@ -82,7 +82,7 @@ impl Session {
     pub(crate) fn row(&self) -> Result<FactRow, StoreError> {
         Ok(FactRow {
             key: format!("session {}", hex::encode(self.digest)),
-            body: encode(self)?,
+            body: encode(self)?.into(),
             from_file: false,
         })
     }

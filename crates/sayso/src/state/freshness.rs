@@ -47,6 +47,13 @@ impl Default for Freshness {
     }
 }
 
+impl Clone for Freshness {
+    /// A copy of a state is made to be changed, and nothing is proved of it.
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl Freshness {
     /// Records that the state has every change that was committed before `moment`.
     pub(crate) fn prove(&self, moment: Moment) {

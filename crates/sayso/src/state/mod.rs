@@ -1,28 +1,31 @@
 //! What a node holds in memory of each organization, and how that follows the store.
 
+mod draft;
 mod freshness;
+pub(crate) mod pack;
 pub(crate) mod rows;
+mod scan;
+pub(crate) mod sort;
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use sayso_policy::{Editor, Organization, Snapshot};
+use sayso_policy::{Organization, Snapshot};
 use tokio::sync::RwLock;
 
+use self::draft::Draft;
 pub(crate) use self::freshness::{Freshness, Moment};
-use self::rows::Stored;
+use self::scan::Scan;
 use crate::Result;
+use crate::audit::Summaries;
 use crate::delegation::Grants;
 use crate::directory::Entries;
 use crate::key::Seed;
 use crate::oauth::Credentials;
 use crate::session::Sessions;
-use crate::store::{Change, FactRow, Head, LogEntry, Revision, Store, StoreError};
+use crate::store::{Change, Head, LogEntry, Revision, Store, StoreError};
 use crate::tally::Uncounted;
 use crate::token::Tokens;
-
-/// Facts read from the store at a time.
-const SCAN: usize = 8192;
 
 pub(crate) struct Org {
     pub(crate) number: i64,
@@ -31,6 +34,7 @@ pub(crate) struct Org {
     /// take it. A step that keeps losing to changes takes it shared, to get its turn.
     pub(crate) gate: RwLock<()>,
     pub(crate) uncounted: Uncounted,
+    pub(crate) summaries: Summaries,
 }
 
 impl Org {
@@ -40,6 +44,7 @@ impl Org {
 }
 
 /// All that decides or authenticates in one organization, at one revision.
+#[derive(Clone, Default)]
 pub(crate) struct State {
     pub(crate) head: Head,
     pub(crate) snapshot: Snapshot,
@@ -61,29 +66,21 @@ impl State {
         let org = organization.number;
         loop {
             let (start, _) = store.changes(org, Revision::MAX).await?;
-            let (editor, (tokens, versions, grants, key, credentials, entries)) =
-                (Snapshot::new(organization.clone()).edit(), Default::default());
-            let (mut draft, mut scan) = (
-                Draft {
-                    editor,
-                    tokens,
-                    versions,
-                    grants,
-                    sessions: Sessions::default(),
-                    key,
-                    credentials,
-                    entries,
-                },
-                Scan::new(store, org),
-            );
-            while let Some(rows) = scan.next().await? {
-                draft =
-                    blocking(move || rows.iter().try_for_each(|row| draft.put(row)).map(|()| draft)).await?;
+            let mut draft =
+                Draft::of(&Self { snapshot: Snapshot::new(organization.clone()), ..Self::default() });
+            let mut scan = Scan::new(store, org);
+            let mut rows = scan.next_page().await?;
+            while !rows.is_empty() {
+                let put = blocking(move || rows.iter().try_for_each(|row| draft.load(row)).map(|()| draft));
+                (draft, rows) = tokio::try_join!(put, scan.next_page())?;
             }
-            // The pages may be of different revisions. Replaying the log over them makes them of one.
+            // The pages may be of different revisions. Replaying the log over them makes them of one,
+            // unless it has an apply: a fact may then have moved to a pack that had been passed.
             let (head, log) = store.changes(org, start.revision).await?;
-            if leads(&log, start, head) {
-                return draft.replay(log, head).await;
+            if leads(&log, start, head)
+                && let (state, false) = draft.replay(log, head).await?
+            {
+                return Ok(state);
             }
         }
     }
@@ -94,29 +91,16 @@ impl State {
         let (head, log) = store.changes(organization.number, self.head.revision).await?;
         match head == self.head {
             true => Ok(None),
-            false if leads(&log, self.head, head) => self.draft().replay(log, head).await.map(Some),
+            false if leads(&log, self.head, head) => Ok(Some(Draft::of(self).replay(log, head).await?.0)),
             false => Self::load(store, organization).await.map(Some),
         }
     }
 
     /// The next revision.
     pub(crate) fn after(&self, changes: &[Change]) -> Result<Self, StoreError> {
-        let mut draft = self.draft();
+        let mut draft = Draft::of(self);
         draft.apply(changes)?;
         Ok(draft.finish(Head { revision: self.head.revision + 1, stamp: random_number() }))
-    }
-
-    fn draft(&self) -> Draft {
-        Draft {
-            editor: self.snapshot.edit(),
-            tokens: self.tokens.clone(),
-            versions: Arc::clone(&self.versions),
-            grants: self.grants.clone(),
-            sessions: self.sessions.clone(),
-            key: self.key,
-            credentials: self.credentials.clone(),
-            entries: self.entries.clone(),
-        }
     }
 }
 
@@ -137,103 +121,4 @@ pub(crate) async fn blocking<T: Send + 'static, E: Into<crate::Error> + Send + '
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await?.map_err(Into::into)
-}
-
-struct Draft {
-    editor: Editor,
-    tokens: Tokens,
-    versions: Arc<[String]>,
-    grants: Grants,
-    sessions: Sessions,
-    key: Option<Seed>,
-    credentials: Credentials,
-    entries: Entries,
-}
-
-impl Draft {
-    fn put(&mut self, row: &FactRow) -> Result<(), StoreError> {
-        match row.read()? {
-            Stored::Fact(fact) => self.editor.put(fact).map_err(|problem| row.damaged(problem))?,
-            Stored::Token(token) => {
-                self.credentials.dead_keys.extend(token.info.revoked_at.map(|_| token.info.id.clone()));
-                self.tokens.put(token);
-            }
-            Stored::SigningKey(key) => _ = self.credentials.keys.insert(key.info.id.clone(), key),
-            Stored::Revocation(one) => self.credentials.put(one),
-            Stored::Versions(versions) => self.versions = versions,
-            Stored::Grant(grant) => self.grants.put(grant),
-            Stored::Session(session) => self.sessions.put(session),
-            Stored::Claimed => {}
-            Stored::Entry(key, entry) => self.entries.put(key, entry),
-            Stored::Key(key) => self.key = Some(key),
-        }
-        Ok(())
-    }
-
-    fn apply(&mut self, changes: &[Change]) -> Result<(), StoreError> {
-        for change in changes {
-            match change {
-                Change::Put(row) => self.put(row)?,
-                Change::Remove(row) => match row.read()? {
-                    Stored::Fact(fact) => self.editor.remove(&fact),
-                    Stored::Token(token) => self.tokens.remove(&token),
-                    Stored::Versions(_) => self.versions = Arc::default(),
-                    Stored::Grant(grant) => self.grants.remove(&grant.delegation_id),
-                    Stored::Session(session) => self.sessions.remove(&session),
-                    Stored::Claimed => {}
-                    Stored::Entry(key, _) => self.entries.remove(&key),
-                    Stored::Key(_) => self.key = None,
-                    Stored::SigningKey(key) => _ = self.credentials.keys.remove(&key.info.id),
-                    Stored::Revocation(one) => self.credentials.remove(&one),
-                },
-            }
-        }
-        Ok(())
-    }
-
-    async fn replay(mut self, log: Vec<LogEntry>, head: Head) -> Result<State> {
-        blocking(move || {
-            for entry in log {
-                self.apply(&serde_json::from_str::<Vec<_>>(&entry.body).map_err(StoreError::failed)?)?;
-            }
-            Ok::<_, StoreError>(self.finish(head))
-        })
-        .await
-    }
-
-    fn finish(self, head: Head) -> State {
-        let Self { editor, tokens, versions, grants, sessions, key, credentials, entries } = self;
-        State {
-            head,
-            snapshot: editor.finish(),
-            tokens,
-            versions,
-            grants,
-            sessions,
-            key,
-            credentials,
-            entries,
-            freshness: Freshness::default(),
-        }
-    }
-}
-
-/// All of an organization's facts, a page at a time, in the order of their keys.
-pub(crate) struct Scan<'a> {
-    store: &'a dyn Store,
-    org: i64,
-    after: Option<String>,
-}
-
-impl<'a> Scan<'a> {
-    pub(crate) fn new(store: &'a dyn Store, org: i64) -> Self {
-        Self { store, org, after: Some(String::new()) }
-    }
-
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<FactRow>>> {
-        let Some(after) = self.after.take() else { return Ok(None) };
-        let rows = self.store.scan_facts(self.org, &after, SCAN).await?;
-        self.after = rows.last().filter(|_| rows.len() == SCAN).map(|row| row.key.clone());
-        Ok(Some(rows))
-    }
 }

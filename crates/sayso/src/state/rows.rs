@@ -1,5 +1,6 @@
 //! Facts as stored rows, and back. This is a storage format: a released key or body never changes.
 
+use std::fmt::Write;
 use std::sync::Arc;
 
 use sayso_policy::{Fact, Model, ObjectRef, Resource, Tuple, canonical};
@@ -14,6 +15,7 @@ use crate::token::StoredToken;
 use crate::{Entry, Grant};
 
 const VERSIONS: &str = "versions";
+pub(crate) const TUPLE: &str = "tuple ";
 const MODEL: &str = "model";
 pub(crate) const ORIGIN: &str = "origin";
 
@@ -34,6 +36,10 @@ pub(crate) enum Stored {
 }
 
 impl FactRow {
+    fn new(key: String, body: String) -> Self {
+        Self { key, body: body.into(), from_file: false }
+    }
+
     pub(crate) fn of_fact(fact: &Fact, from_file: bool) -> Result<Self, StoreError> {
         let (key, body) = match fact {
             Fact::Tuple(tuple) => return Self::of_tuple(tuple, from_file),
@@ -56,40 +62,43 @@ impl FactRow {
             Fact::Settings(settings) => ("settings".into(), encode(settings)?),
             Fact::Origin(origin) => (ORIGIN.into(), encode(origin)?),
         };
-        Ok(Self { key, body, from_file })
+        Ok(Self { from_file, ..Self::new(key, body) })
     }
 
     pub(crate) fn of_tuple(tuple: &Tuple, from_file: bool) -> Result<Self, StoreError> {
-        let body = tuple.condition().map(encode).transpose()?.unwrap_or_default();
-        Ok(Self { key: format!("tuple {tuple}"), body, from_file })
+        let body = tuple.condition().map(encode).transpose()?.map(Arc::from).unwrap_or_default();
+        // With room for most, since growing it costs as much as writing it.
+        let mut key = String::with_capacity(96);
+        write!(key, "{TUPLE}{tuple}").map_err(StoreError::failed)?;
+        Ok(Self { key, body, from_file })
     }
 
     pub(crate) fn of_token(token: &StoredToken) -> Result<Self, StoreError> {
-        Ok(Self { key: format!("token {}", token.info.id), body: encode(token)?, from_file: false })
+        Ok(Self::new(format!("token {}", token.info.id), encode(token)?))
     }
 
     pub(crate) fn of_versions(versions: &[&String]) -> Result<Self, StoreError> {
-        Ok(Self { key: VERSIONS.into(), body: encode(&versions)?, from_file: false })
+        Ok(Self::new(VERSIONS.into(), encode(&versions)?))
     }
 
     pub(crate) fn of_grant(grant: &Grant) -> Result<Self, StoreError> {
-        Ok(Self { key: format!("grant {}", grant.delegation_id), body: encode(grant)?, from_file: false })
+        Ok(Self::new(format!("grant {}", grant.delegation_id), encode(grant)?))
     }
 
     pub(crate) fn of_entry(key: &str, entry: &Entry) -> Result<Self, StoreError> {
-        Ok(Self { key: format!("entry {key}"), body: encode(entry)?, from_file: false })
+        Ok(Self::new(format!("entry {key}"), encode(entry)?))
     }
 
     pub(crate) fn of_key(key: Seed) -> Self {
-        Self { key: "key".into(), body: hex::encode(key), from_file: false }
+        Self::new("key".into(), hex::encode(key))
     }
 
     pub(crate) fn of_signing_key(key: &StoredKey) -> Result<Self, StoreError> {
-        Ok(Self { key: format!("signing {}", key.info.id), body: encode(key)?, from_file: false })
+        Ok(Self::new(format!("signing {}", key.info.id), encode(key)?))
     }
 
     pub(crate) fn of_revocation(revocation: &Revocation) -> Result<Self, StoreError> {
-        Ok(Self { key: format!("revoked {}", revocation.name), body: encode(revocation)?, from_file: false })
+        Ok(Self::new(format!("revoked {}", revocation.name), encode(revocation)?))
     }
 
     pub(crate) fn read(&self) -> Result<Stored, StoreError> {
@@ -122,7 +131,7 @@ impl FactRow {
             "suspension" => Fact::Suspension(name.parse().map_err(|problem| self.damaged(problem))?),
             "grant" => return self.decode().map(Stored::Grant),
             "key" => {
-                return hex::FromHex::from_hex(&self.body)
+                return hex::FromHex::from_hex(&*self.body)
                     .map(Stored::Key)
                     .map_err(|_| self.damaged("it is not a key"));
             }
@@ -135,6 +144,20 @@ impl FactRow {
             // Skipping it might skip a deny.
             _ => return Err(self.damaged("its kind is unknown")),
         }))
+    }
+
+    /// For a row that the policy file may own.
+    pub(crate) fn fact(&self) -> Result<Fact, StoreError> {
+        if let Stored::Fact(fact) = self.read()? {
+            Ok(fact)
+        } else {
+            Err(self.damaged("no file declares such a thing"))
+        }
+    }
+
+    /// The text of a tuple that has no condition.
+    pub(crate) fn plain_tuple(&self) -> Option<&str> {
+        self.key.strip_prefix(TUPLE).filter(|_| self.body.is_empty())
     }
 
     pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {

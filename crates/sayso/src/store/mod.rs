@@ -11,6 +11,8 @@ mod ledger;
 pub mod postgres;
 mod sqlite;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use sayso_policy::Organization;
 use serde::{Deserialize, Serialize};
@@ -36,8 +38,8 @@ pub trait Store: Send + Sync + 'static {
     /// Gives an organization a slug that no other has.
     async fn rename_organization(&self, org: i64, slug: &str) -> Result<(), StoreError>;
 
-    /// Up to `limit` facts whose key follows `after`, in the byte order of their keys.
-    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError>;
+    /// Up to `limit` facts whose key is `from` or follows it, in the byte order of their keys.
+    async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError>;
 
     /// Those of these facts that exist.
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError>;
@@ -133,7 +135,7 @@ pub struct FactRow {
     /// Its kind and name, such as `agent support`.
     pub key: String,
     /// The rest of it. Empty when the key says all.
-    pub body: String,
+    pub body: Arc<str>,
     /// Whether the policy file owns it.
     pub from_file: bool,
 }
@@ -254,7 +256,7 @@ pub enum Write {
     Facts {
         /// The new [`Head::stamp`].
         stamp: i64,
-        /// At most one for each key.
+        /// In order. A key that is both removed and put is removed first.
         changes: Vec<Change>,
         /// The entry for the change log. `None` when it is too large to be worth replaying.
         log: Option<String>,

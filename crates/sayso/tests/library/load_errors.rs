@@ -134,7 +134,7 @@ fn an_empty_file_or_list_declares_nothing() {
 #[test]
 fn text_keeps_its_spelling() {
     let read = document("agents: [{id: 007, attributes: {land: no, zip: 01234}}, {id: 1.10}, {id: 0x10}]");
-    assert_eq!(read.agents.iter().map(|agent| &*agent.id).collect::<Vec<_>>(), ["007", "1.10", "0x10"]);
+    assert_eq!(read.agents.iter().map(|agent| &*agent.id).collect::<Vec<_>>(), ["007", "0x10", "1.10"]);
     assert_eq!(json!(read.agents[0].attributes), json!({"land": "no", "zip": "01234"}));
     assert_fails("policies:\n  - name: a\n    effect: deny\n    when: !has(input.a)\n", 4, &["put quotes"]);
     assert_fails("policies:\n  - name: a\n    effect: deny\n    resource: 1.10\n", 4, &["put quotes"]);
@@ -158,7 +158,7 @@ fn json_reads_as_json() {
 fn every_problem_is_reported_at_once() {
     let policy = "tuple_files:\n  - a.txt\n  - lost.txt\nagents: [{id: a}, {id: a}]\npolicies:\n  - name: p\n    effect: deny\n    when: inptu.a\n";
     let error = load(&[("sayso.yaml", policy), ("a.txt", "d:1#r@user:a\nnonsense\n")]).unwrap_err();
-    assert_eq!(places(&error), ["a.txt:2", "sayso.yaml:3", "sayso.yaml:4", "sayso.yaml:8"], "{error}");
+    assert_eq!(places(&error), ["sayso.yaml:4", "sayso.yaml:8", "a.txt:2", "sayso.yaml:3"], "{error}");
     assert_eq!(error.paths.len(), 3, "a watcher needs the file that is missing too");
 }
 
@@ -175,5 +175,31 @@ fn aliases_cannot_multiply_a_small_file() {
 fn an_agent_that_no_url_could_name_is_refused() {
     for id in [".", ".."] {
         assert_fails(&format!("agents:\n  - id: \"{id}\"\n"), 2, &["an agent's id cannot be"]);
+    }
+}
+
+#[test]
+fn a_json_file_reads_as_it_would_as_yaml() {
+    let rest = r#""policies": [{"name": "é", "effect": "deny"}]"#;
+    for lists in [
+        r#""agents": [{"id": "é", "attributes": {"a": [1.5, null, "007"]}},
+            {"id": "b"}], "users": null, "tuples": ["doc:1#read@agent:b"]"#,
+        r#""resources": [{"type": "doc", "id": 7}], "users": [{"id": "ann"}]"#,
+        r#""agents": [["a"]]"#,
+        r#""agents": [{"id": "a", "budgetPolicy": [1]}]"#,
+        r#""agents": [{"id": "a", "id": "b"}]"#,
+        r#""agents": [{"id": "a", "attributes": {"n": 1, "n": 2}}]"#,
+        r#""agents": [{"id": "a", "attributes": {"n": 123456789012345678901}}]"#,
+        r#""agents": [{"id": "a"}], "agents": []"#,
+        r#""agents": [{"id": "é"}, {"id": "é"}]"#,
+        r#""agents": [{"id": "é"}], "limits": [{"name": "none"}]"#,
+        r#""agents": {}"#,
+    ] {
+        // With a comment it is not JSON.
+        let [json, yaml] = ["", "\n# YAML"].map(|end| {
+            let read = sayso::file::PolicyFile::parse("sayso.json", &format!("{{{lists}, {rest}}}{end}"));
+            read.map(|file| file.document.unpack().unwrap()).map_err(|error| error.to_string())
+        });
+        assert_eq!(json, yaml, "{lists}");
     }
 }

@@ -75,7 +75,7 @@ fn a_tests_tuples_count_in_that_test_alone() {
         check(false)
     );
     let file = load(&[("sayso.yaml", &policy), ("t.txt", "doc:1#read@user:cy")]).unwrap();
-    assert_eq!(file.document.tuples.len(), 2);
+    assert_eq!(file.document.clone().unpack().unwrap().tuples.len(), 2);
     assert_eq!(passed(file), 4);
 }
 

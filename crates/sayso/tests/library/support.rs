@@ -25,7 +25,7 @@ pub(crate) fn parse(text: &str) -> PolicyFile {
 
 #[track_caller]
 pub(crate) fn document(text: &str) -> Document {
-    parse(text).document
+    parse(text).document.unpack().unwrap()
 }
 
 pub(crate) fn changes(write: &[&str], delete: &[&str]) -> TupleChanges {

@@ -21,7 +21,7 @@ const HEADER: &str = "user_type,user_id,relation,object_type,object_id";
 fn read(name: &str, text: &str) -> Result<Value, LoadError> {
     let policy = format!("model_file: model.fga\ntuple_file: data/{name}");
     let file = load(&[("sayso.yaml", &policy), ("model.fga", MODEL), (&format!("data/{name}"), text)])?;
-    Ok(json!(file.document.tuples))
+    Ok(json!(file.document.unpack().unwrap().tuples))
 }
 
 #[test]
@@ -130,6 +130,37 @@ fn inline_tuples_and_every_file_count() {
         ("rules/c.yaml", "- d:4#r@user:a"),
     ];
     let file = load(&files).unwrap();
-    assert_eq!(file.document.tuples.iter().map(|tuple| tuple.object().id()).collect::<String>(), "1234");
+    assert_eq!(
+        file.document.unpack().unwrap().tuples.iter().map(|tuple| tuple.object().id()).collect::<String>(),
+        "1234"
+    );
     assert_eq!(file.paths.len(), 4);
+}
+
+#[test]
+fn a_second_condition_is_reported_where_it_is_given() {
+    let (plain, conditional) = (
+        r#""doc:1#read@user:a""#,
+        r#"{"user": "user:a", "relation": "read", "object": "doc:1", "condition": {"name": "under"}}"#,
+    );
+    for (inline, first, second) in
+        [("", plain, conditional), ("", conditional, plain), (plain, "", conditional)]
+    {
+        let policy = format!("model_file: model.fga\ntuples: [{inline}]\ntuple_file: t.jsonl");
+        let lines = format!("{first}\n{first}\n{second}");
+        let error = load(&[("sayso.yaml", &policy), ("model.fga", MODEL), ("t.jsonl", &lines)]).unwrap_err();
+        assert_eq!(places(&error), ["t.jsonl:3"], "{error}");
+        assert!(error.to_string().contains("different conditions"), "{error}");
+    }
+}
+
+#[test]
+fn a_file_that_is_read_and_sorted_in_pieces_gives_each_tuple_once_and_a_fault_its_line() {
+    let long = "x".repeat(200);
+    let tuples = (0..50_000).map(|n| format!("doc:{}{long}#read@user:a", n * 7919 % 30_011));
+    let text = tuples.clone().collect::<Vec<_>>().join("\n");
+    assert!(read("t.txt", &text).unwrap() == json!(tuples.collect::<std::collections::BTreeSet<_>>()));
+    let error = read("t.txt", &format!("first\n{text}\nlast")).unwrap_err();
+    assert_eq!(places(&error), ["t.txt:1", "t.txt:50002"]);
+    assert!(["1 | first", "50002 | last"].iter().all(|quote| error.to_string().contains(quote)), "{error}");
 }

@@ -198,7 +198,7 @@ impl Facts {
 
 fn columns(changes: &[Change]) -> (Vec<&str>, Vec<Option<&str>>, Vec<bool>) {
     let rows = changes.iter().map(|change| match change {
-        Change::Put(row) => (row.key.as_str(), Some(row.body.as_str()), row.from_file),
+        Change::Put(row) => (row.key.as_str(), Some(&*row.body), row.from_file),
         Change::Remove(row) => (row.key.as_str(), None, row.from_file),
     });
     rows.collect()

@@ -20,7 +20,7 @@ const TABLES: [(&str, usize, Read); 8] = [
         let (organization, head) = organization(row)?;
         Ok(Row::Organization { number: organization.number, slug: organization.slug.to_string(), head })
     }),
-    ("SELECT key, body, from_file, org FROM {schema}.facts", 10_000, |row| {
+    ("SELECT key, body, from_file, org FROM {schema}.facts", 1000, |row| {
         Ok(Row::Fact { fact: fact(row)?, org: row.try_get(3)? })
     }),
     (
@@ -108,7 +108,7 @@ pub(super) async fn fill(
         while let Some(row) = next.take_if(|row| discriminant(row) == kind) {
             let values: Params<'_> = match &row {
                 Row::Organization { number, slug, head } => &[number, slug, &head.revision, &head.stamp],
-                Row::Fact { org, fact } => &[org, &fact.key, &fact.body, &fact.from_file],
+                Row::Fact { org, fact } => &[org, &fact.key, &&*fact.body, &fact.from_file],
                 Row::Action { org, id, agent, row } => &[
                     &key(*org, id),
                     org,

@@ -167,7 +167,7 @@ fn organization(row: &tokio_postgres::Row) -> Read<(Organization, Head)> {
 }
 
 fn fact(row: &tokio_postgres::Row) -> Read<FactRow> {
-    Ok(FactRow { key: row.try_get(0)?, body: row.try_get(1)?, from_file: row.try_get(2)? })
+    Ok(FactRow { key: row.try_get(0)?, body: row.try_get::<_, &str>(1)?.into(), from_file: row.try_get(2)? })
 }
 
 fn action(row: &tokio_postgres::Row) -> Read<ActionRow> {
@@ -228,11 +228,11 @@ impl Store for Postgres {
             .map(drop)
     }
 
-    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+    async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
         let sql = format!(
-            "SELECT key, body, from_file FROM {{schema}}.facts WHERE org = $1 AND key > $2 ORDER BY key LIMIT {limit}"
+            "SELECT key, body, from_file FROM {{schema}}.facts WHERE org = $1 AND key >= $2 ORDER BY key LIMIT {limit}"
         );
-        self.rows(&sql, &[&org, &after], fact).await
+        self.rows(&sql, &[&org, &from], fact).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {

@@ -206,10 +206,10 @@ impl Store for Sqlite {
         self.run(move |db| db.execute(sql, params![slug, org]).map(drop)).await
     }
 
-    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
-        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key > ? ORDER BY key LIMIT ?";
-        let after = after.to_owned();
-        self.run(move |db| rows(db, sql, params![org, after, limit as i64], fact)).await
+    async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key >= ? ORDER BY key LIMIT ?";
+        let from = from.to_owned();
+        self.run(move |db| rows(db, sql, params![org, from, limit as i64], fact)).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {

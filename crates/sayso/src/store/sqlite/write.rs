@@ -89,7 +89,7 @@ fn write_facts(connection: &Connection, org: i64, changes: &[Change]) -> Result<
 
 pub(super) fn put_fact(connection: &Connection, org: i64, row: &FactRow) -> Result<()> {
     let sql = "REPLACE INTO facts (org, key, body, from_file) VALUES (?, ?, ?, ?)";
-    execute(connection, sql, params![org, row.key, row.body, row.from_file]).map(drop)
+    execute(connection, sql, params![org, row.key, &*row.body, row.from_file]).map(drop)
 }
 
 fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Option<String>) -> Result<Head> {

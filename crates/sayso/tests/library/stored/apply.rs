@@ -1,8 +1,10 @@
 //! Applying the policy file, beside the tuples that the API writes.
 
+use std::collections::BTreeSet;
+
 use sayso::file::PolicyFile;
 use sayso::policy::{Agent, Document};
-use sayso::{Applied, Code};
+use sayso::{Applied, Code, TupleChanges};
 
 use super::world::{RULES, World};
 use crate::support::{changes, code, document, load};
@@ -194,4 +196,66 @@ async fn ids_that_differ_in_case_or_punctuation_stay_apart() {
     ] {
         assert_eq!(world.allows(request).await, allowed, "{request}");
     }
+}
+
+/// Tuples and agents by the thousand, so that edits move the ends of packs, against plain sets.
+#[tokio::test]
+async fn any_run_of_edits_and_writes_leaves_what_plain_sets_would() {
+    let tuple = |n: u64| format!("doc:{}{}#read@agent:a{}", ["é", "è", "e"][n as usize % 3], n / 7, n % 7);
+    let (mut world, mut seed) = (World::empty().await, 1u64);
+    let mut random = |below: u64| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) % below
+    };
+    let (mut of_file, mut of_api) = (BTreeSet::new(), BTreeSet::new());
+    for edits in [4000, 1, 30, 0, 2000, 5] {
+        let mut next = of_file.clone();
+        for n in (0..edits).map(|_| random(5000)) {
+            _ = next.remove(&n) || next.insert(n);
+        }
+        let document = Document {
+            tuples: next.iter().rev().map(|&n| tuple(n).parse().unwrap()).collect(),
+            agents: next.iter().map(|n| Agent::new(&format!("a{n}"))).collect(),
+            ..Document::default()
+        };
+        let (new, taken_over) = (next.difference(&of_file).count(), next.intersection(&of_api).count());
+        let expected = [2 * new - taken_over, taken_over, 2 * of_file.difference(&next).count()];
+        assert_eq!(counts(&world.admin().apply(document).await.unwrap()), expected);
+        (of_api, of_file) = (&of_api - &next, next);
+
+        let written: BTreeSet<_> = (0..200).map(|_| random(5000)).collect();
+        let write = written.iter().map(|&n| tuple(n).parse().unwrap()).collect();
+        world.admin().change_tuples(TupleChanges { write, delete: Vec::new() }).await.unwrap();
+        of_api.extend(&written - &of_file);
+        for n in (0..20).map(|_| random(5000)) {
+            let deleted = world.admin().change_tuples(changes(&[], &[&tuple(n)])).await;
+            assert_eq!(deleted.err().map(|error| error.code()), of_file.get(&n).map(|_| Code::OwnedByFile));
+            of_api.remove(&n);
+        }
+        let live = world.admin().export().await.unwrap();
+        let tuples: BTreeSet<_> = live.tuples.iter().map(ToString::to_string).collect();
+        assert_eq!(
+            (tuples, live.agents.len()),
+            (of_file.union(&of_api).map(|&n| tuple(n)).collect(), of_file.len())
+        );
+        world = world.reopen().await;
+        assert_eq!(world.admin().export().await.unwrap(), live);
+    }
+}
+
+#[tokio::test]
+async fn an_edit_beside_a_user_or_an_agent_ends_nothing_of_theirs() {
+    let world = World::empty().await;
+    world.admin().create_agent(Some("taken"), Default::default()).await.unwrap();
+    world.apply("users: [{id: ann}, {id: bo}]\nagents: [{id: bot}]").await;
+    let tokens = [world.token("agent:bot", &[]).await, world.token("agent:taken", &[]).await];
+    let session = world.use_link(&world.user("ann").console_link(None).await.unwrap().secret).await.unwrap();
+    let entry = world.admin().listed_agent("bot").unwrap().entry;
+    world.advance(1);
+    world.apply("users: [{id: ann}]\nagents: [{id: bot}, {id: taken}]").await;
+    for token in tokens {
+        world.authenticate(&token.secret).await.unwrap();
+    }
+    world.resume(&session.secret).unwrap();
+    assert_eq!(world.admin().listed_agent("bot").unwrap().entry, entry);
 }

@@ -4,7 +4,7 @@ use sayso::{ActionRequest, AuditExport, AuditFilter, AuditFormat};
 use serde_json::Value;
 
 use super::world::{World, delete, small};
-use crate::support::{MINUTE, START};
+use crate::support::{DAY, MINUTE, START};
 
 async fn whole(mut export: AuditExport) -> String {
     let mut bytes = Vec::new();
@@ -69,4 +69,51 @@ async fn no_csv_cell_is_a_formula() {
     let expected = ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "' =1", "'＝1", "a\",=1", "a;'=1;b;' @1"];
     assert_eq!(rows.iter().map(|row| (&row[4], &row[7])).collect::<Vec<_>>(), expected.map(|id| (id, id)));
     assert_eq!(rows[0][9].parse::<Value>().unwrap()["agentId"], "=1+1");
+}
+
+#[tokio::test]
+async fn a_long_log_gives_the_same_answers_while_it_is_summarized_and_after_it_is_pruned() {
+    const PERIODS: i64 = 12;
+    let world = World::new().await;
+    let mut plain = Vec::new();
+    for period in 0..PERIODS {
+        world.advance(DAY);
+        for n in 0..3000 {
+            let (agent, resource) = (format!("a{}", period / 2), format!("c{}", n % (1000 + period)));
+            assert!(!world.allows(&format!("agent:{agent} read customer:{resource}")).await);
+            plain.push((START + (period + 1) * DAY, agent, resource));
+        }
+        world.admin().audit(&AuditFilter::default(), 0, 1).await.unwrap();
+    }
+    let denied =
+        || AuditFilter { event_type: Some("authzen.evaluation_denied".into()), ..AuditFilter::default() };
+    let filters = [
+        AuditFilter { agent_id: Some("a2".into()), ..denied() },
+        AuditFilter { agent_id: Some("nobody".into()), ..denied() },
+        AuditFilter { target_id: Some("c1004".into()), ..denied() },
+        AuditFilter { target_id: Some("c7".into()), until: Some(START + 5 * DAY), ..denied() },
+        AuditFilter { since: Some(START + 6 * DAY), until: Some(START + 7 * DAY), ..denied() },
+    ];
+    for round in 0..4 {
+        if round == 3 {
+            world.advance(393 * DAY);
+            world.purge().await.unwrap();
+            plain.retain(|(at, ..)| *at > START + 5 * DAY);
+        }
+        for filter in &filters {
+            let matches = plain.iter().filter(|(at, agent, resource)| {
+                filter.agent_id.as_ref().is_none_or(|id| id == agent)
+                    && filter.target_id.as_ref().is_none_or(|id| id == resource)
+                    && (filter.since.unwrap_or(0)..=filter.until.unwrap_or(i64::MAX)).contains(at)
+            });
+            let export = world.admin().export_audit(filter.clone(), 0, AuditFormat::Jsonl).await.unwrap();
+            let counted = world.admin().audit(filter, 0, 1).await.unwrap().total as usize;
+            assert_eq!([counted, whole(export).await.lines().count()], [matches.count(); 2], "{filter:?}");
+        }
+        let types = world.admin().audit_event_types().await.unwrap();
+        assert_eq!(
+            (types.contains("authzen.evaluation_denied"), types.contains("policy.applied")),
+            (true, round < 3)
+        );
+    }
 }

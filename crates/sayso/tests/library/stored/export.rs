@@ -117,7 +117,7 @@ fn awkward_values_survive_yaml() {
         let original =
             Document { agents: vec![Agent { attributes, ..Agent::new("bot") }], ..Document::default() };
         let read = sayso::file::PolicyFile::parse("sayso.yaml", &to_yaml(&original).unwrap());
-        !read.is_ok_and(|file| file.document.agents == original.agents)
+        !read.is_ok_and(|file| file.document.unpack().unwrap().agents == original.agents)
     });
     assert_eq!(changed.map(|value| value.to_string()).collect::<Vec<_>>(), [""; 0]);
 }

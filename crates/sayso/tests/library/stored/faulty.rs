@@ -100,8 +100,8 @@ impl<S: Store> Store for Faulty<S> {
         self.store.rename_organization(org, slug).await
     }
 
-    async fn scan_facts(&self, org: i64, after: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
-        self.store.scan_facts(org, after, limit).await
+    async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
+        self.store.scan_facts(org, from, limit).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {

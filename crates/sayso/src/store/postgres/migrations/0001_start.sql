@@ -17,6 +17,7 @@ CREATE TABLE {schema}.facts (
     from_file boolean NOT NULL,
     PRIMARY KEY (org, key)
 );
+ALTER TABLE {schema}.facts ALTER body SET STORAGE EXTERNAL;
 
 -- Each entry is under the revision that it was made on.
 CREATE TABLE {schema}.changes (

@@ -8,8 +8,9 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 
-/// A deserializer, or one of its parts, that passes the rule on to all that lies within it.
-pub(crate) struct Objects<T>(pub(crate) T);
+/// A deserializer that reads no struct from a list, however deep it lies.
+#[derive(Debug)]
+pub struct Objects<T>(pub T);
 
 /// A visitor, and whether it is that of a struct.
 struct Within<V, const STRUCT: bool>(V);
