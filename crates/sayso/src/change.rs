@@ -62,7 +62,7 @@ impl Caller {
             if !changes.is_empty() {
                 let (write, state, ended) = prepare(self.clone(), Arc::clone(&state), changes).await?;
                 commit.audit.push(self.now(), event, self.subject(), (target.0, &target.1), context);
-                commit.audit.append(ended);
+                commit.audit.append(&ended);
                 (commit.write, next) = (Some(write), Some(state));
             }
             // Even with nothing to change, the store must confirm that the plan read its latest revision.

@@ -1,8 +1,11 @@
 //! Digests of JSON values: SHA-256 over the canonical form of RFC 8785, in lower-case hex.
 
+use std::io;
+
 use sayso_policy::json;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::ser::Formatter;
+use serde_json::{Serializer, Value};
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Result, limits};
@@ -10,27 +13,38 @@ use crate::{Error, Result, limits};
 /// The canonical text of a value. One that another reader could take for a different value is refused.
 pub fn canonical(value: &Value) -> Result<String> {
     if is_plain(value, 0) {
-        return serde_json::to_string(value).map_err(not_json);
+        let mut text = Vec::with_capacity(256);
+        value.serialize(&mut Serializer::with_formatter(&mut text, Fractions)).map_err(not_json)?;
+        return String::from_utf8(text).map_err(|error| Error::invalid(error.to_string()));
     }
     json::check(value).map_err(not_json)?;
     serde_json_canonicalizer::to_string(value).map_err(not_json)
 }
 
-/// Whether its usual text is already canonical, as that of most values is. The two forms escape strings
-/// alike, and differ only in how they write fractions and order keys beyond ASCII.
+/// Whether it is within the rules, and its keys are in canonical order, as in nearly every value. The
+/// usual text then differs only in its [`Fractions`]: strings are escaped alike.
 fn is_plain(value: &Value, depth: usize) -> bool {
     let has_room = depth < limits::JSON_DEPTH;
     match value {
         Value::Null | Value::Bool(_) | Value::String(_) => true,
-        Value::Number(number) => {
-            number.as_i64().is_some_and(|whole| whole.unsigned_abs() <= json::MAX_INTEGER)
-        }
+        Value::Number(number) => number.as_f64().is_some_and(|size| size.abs() <= json::MAX_INTEGER as f64),
         Value::Array(items) => has_room && items.iter().all(|item| is_plain(item, depth + 1)),
         Value::Object(members) => {
+            // UTF-8 and UTF-16 put characters in one order, except those past U+FFFF.
+            let is_basic = |key: &str| key.bytes().all(|byte| byte < 0xf0);
             has_room
                 && members.keys().is_sorted()
-                && members.iter().all(|(key, member)| key.is_ascii() && is_plain(member, depth + 1))
+                && members.iter().all(|(key, member)| is_basic(key) && is_plain(member, depth + 1))
         }
+    }
+}
+
+/// Leaves the canonical library only these to write, since it buffers and sorts all that it is given.
+struct Fractions;
+
+impl Formatter for Fractions {
+    fn write_f64<W: ?Sized + io::Write>(&mut self, mut writer: &mut W, value: f64) -> io::Result<()> {
+        Ok(serde_json_canonicalizer::to_writer(&value, &mut writer)?)
     }
 }
 

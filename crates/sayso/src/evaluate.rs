@@ -23,6 +23,7 @@ pub struct Evaluator<'a> {
     now: Millis,
     for_admin: bool,
     audit: Lines,
+    last_id: Option<EvaluationId>,
 }
 
 /// A decision, with only as much of its reason as the caller may know.
@@ -89,6 +90,12 @@ impl EvaluationId {
         Self(Uuid::new_v4())
     }
 
+    /// A batch counts on from one random id, so that its entries compress well.
+    fn next(self) -> Self {
+        let (high, low) = self.0.as_u64_pair();
+        Self(Uuid::from_u64_pair(high, low >> 32 << 32 | u64::from((low as u32).wrapping_add(1))))
+    }
+
     fn with_text<T>(self, use_text: impl FnOnce(&str) -> T) -> T {
         let mut text = [0; Self::PREFIX.len() + uuid::fmt::Hyphenated::LENGTH];
         let (prefix, rest) = text.split_at_mut(Self::PREFIX.len());
@@ -130,6 +137,7 @@ impl Caller {
             for_admin: self.is_admin(&state),
             state,
             audit: Lines::default(),
+            last_id: None,
         })
     }
 
@@ -201,6 +209,7 @@ impl Evaluator<'_> {
                 now: self.now,
                 for_admin: self.for_admin,
                 audit: &mut self.audit,
+                last_id: &mut self.last_id,
             },
             posed,
         ))
@@ -218,6 +227,7 @@ struct Judge<'a> {
     now: Millis,
     for_admin: bool,
     audit: &'a mut Lines,
+    last_id: &'a mut Option<EvaluationId>,
 }
 
 impl<'a> Judge<'a> {
@@ -277,7 +287,8 @@ impl<'a> Judge<'a> {
         approval: Option<&str>,
     ) -> (EvaluationId, Option<Applied<'a>>) {
         let Request { subject, action, resource_type, resource_id, .. } = posed.request();
-        let (id, (engine, applied)) = (EvaluationId::new(), decided_by(decision));
+        let id = *self.last_id.insert(self.last_id.map_or_else(EvaluationId::new, EvaluationId::next));
+        let (engine, applied) = decided_by(decision);
         let context = Evaluated {
             id,
             subject: Named { kind: subject.kind(), id: subject.id() },

@@ -93,10 +93,12 @@ async fn answer<'a, Item, Read>(
     };
     let (mut answer, mut ids) = (Vec::with_capacity(count * ANSWER_BYTES), Ids::default());
     answer.extend_from_slice(br#"{"evaluations":["#);
-    let began = std::time::Instant::now();
-    for item in items {
+    let (began, mut is_late) = (std::time::Instant::now(), false);
+    for (place, item) in items.iter().enumerate() {
+        // Reading the clock costs a tenth of a usual decision.
+        is_late = is_late || place % 4 == 3 && began.elapsed() > limits::BATCH_TIME;
         let evaluation = match parts(item).and_then(|item| item.or(defaults).request(None, connection)?) {
-            Ok(_) if began.elapsed() > crate::limits::BATCH_TIME => {
+            Ok(_) if is_late => {
                 Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the batch ran out of time"))
             }
             Ok(request) => evaluator.answer(&request).await.map_err(Failure::from),

@@ -9,10 +9,12 @@ mod budget;
 mod call;
 mod decide;
 mod expire;
+mod id;
 mod inspect;
 mod jit;
 mod open;
 mod outbox;
+mod progress;
 mod purpose;
 mod push;
 mod quota;
@@ -31,6 +33,7 @@ pub(crate) use self::access::{APPROVAL, Unredeemed};
 pub use self::access::{AccessOffer, AccessStatus, AccessTask, Submission};
 pub use self::brief::Brief;
 pub use self::budget::{Allowance, Headroom};
+pub(crate) use self::id::new_id;
 pub use self::inspect::{ListOptions, Listing, Waiting};
 pub(crate) use self::jit::Tasks;
 pub use self::jit::{JitRequest, JitState, JitStatus, Review, Task, TaskRequest, TaskStatus};
@@ -45,7 +48,6 @@ pub use self::records::{
     ReceiptStatus, Rejection, Started, Status, Vote,
 };
 pub use self::replay::{Flip, Replay};
-pub(crate) use self::request::new_id;
 pub use self::request::{Action, ActionRequest, Actor, Resource};
 pub use self::run::{Consume, Executed, Report};
 pub use self::submit::Simulation;

@@ -8,7 +8,8 @@ use sayso_policy::json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::request::{input_digest, new_id};
+use super::id::new_id;
+use super::request::input_digest;
 use super::{Action, ActionRequest, Actor};
 use crate::{Millis, Result, limits};
 

@@ -1,15 +1,13 @@
 //! What an agent asks to do, and the immutable record made of it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use sayso_policy::{Money, Request, Subject, canonical, json, moves_money};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use uuid::Uuid;
 
-use super::Purpose;
+use super::{Purpose, new_id};
 use crate::oauth::DelegatedToken;
 use crate::state::rows::encode;
 use crate::{Error, Millis, Result, digest, limits};
@@ -306,21 +304,4 @@ impl Action {
 
 pub(super) fn input_digest(input: Option<&Value>) -> Result<String> {
     digest::of(input.unwrap_or(&Value::Null))
-}
-
-/// A random UUID whose first 16 bits are drawn once for each run of ids. A run then lands on the same
-/// few pages of an index, where wholly random ids would each dirty another. 106 bits are its own.
-pub(crate) fn new_id(prefix: &str) -> String {
-    const RUN: u32 = 512;
-    /// The shared bits, above a count of the ids that may still have them.
-    static SHARED: AtomicU32 = AtomicU32::new(0);
-    let mut id = Uuid::new_v4().as_u128();
-    let next =
-        |run: u32| Some(if run & 0xffff == 0 { ((id >> 112) as u32) << 16 | (RUN - 1) } else { run - 1 });
-    if let Ok(run) = SHARED.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next)
-        && run & 0xffff != 0
-    {
-        id = id << 16 >> 16 | u128::from(run >> 16) << 112;
-    }
-    format!("{prefix}_{}", Uuid::from_u128(id))
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::budget::Budget;
-use super::request::{input_digest, new_id};
+use super::id::new_id;
+use super::request::input_digest;
 use super::step::{Step, Transition, Which};
 use super::{Action, Decision, Lease, Money, Receipt, ReceiptStatus, Started};
 use crate::caller::{Scope, forbidden};

@@ -6,25 +6,21 @@
 use std::sync::Arc;
 
 use sayso_policy::Subject;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
-use super::budget::Held;
-use super::jit::{Audited, JitProgress};
+use super::jit::Audited;
+use super::progress::Progress;
 use super::recent::Remembered;
 use super::request::input_digest;
-use super::{
-    Action, ActionState, Approval, Decision, Delivery, Kind, Lease, Receipt, ReceiptStatus, Rejection,
-    Started, Status, Vote,
-};
-use crate::caller::{Peer, Scope};
-use crate::clock::after;
+use super::{Action, Kind, Status};
+use crate::caller::Scope;
 use crate::state::State;
 use crate::state::rows::encode;
 use crate::store::{
     ActionBase, ActionKey, ActionRow, ActionWrite, Charge, Commit, Committed, Lines, StoreError, Write,
 };
-use crate::{Caller, Code, Counts, Error, Millis, Result, limits};
+use crate::{Caller, Code, Counts, Error, Millis, Result};
 
 /// What an operation does to an action. It may be run more than once, and only the last run counts.
 pub(super) trait Transition: Sync {
@@ -48,49 +44,6 @@ pub(super) enum Which<'a> {
     Requested(&'a Action),
 }
 
-/// All that changes of an action. This is a storage format: a released field never changes its meaning.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Progress {
-    pub(super) binding_digest: String,
-    /// `None` only until a new action's first decision.
-    pub(super) decision: Option<Decision>,
-    /// Set when it first needs approval, and never moved.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) waits_until: Option<Millis>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) votes: Vec<Vote>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) notes: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) jit: Option<Box<JitProgress>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) approval: Option<Approval>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) rejection: Option<Rejection>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) lease: Option<Lease>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) started: Option<Started>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) receipt: Option<Receipt>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) peer: Option<Peer>,
-    /// The keys that its latest lease reserved under.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) reserved: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) held: Vec<Held>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) deliveries: Vec<Delivery>,
-    /// When a repeated call was first told of its rejection.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) told_at: Option<Millis>,
-    /// Its agent was killed before it ran, or it was withdrawn.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(super) cancelled: bool,
-}
-
 pub(super) struct Step<'a> {
     pub(super) caller: &'a Caller,
     pub(super) state: Arc<State>,
@@ -103,7 +56,7 @@ pub(super) struct Step<'a> {
     verified: bool,
     /// It was waiting for a person when it was read.
     pub(super) awaited: bool,
-    /// Of a new action, once it is written.
+    /// Of an action that this process wrote.
     bytes: usize,
     /// Whether `progress` must be written.
     pub(super) changed: bool,
@@ -125,10 +78,10 @@ impl Caller {
         loop {
             let from_memory = remembered.is_some();
             let mut step = match remembered.take() {
-                Some(Remembered { action, progress, version }) => {
+                Some(Remembered { action, progress, version, bytes }) => {
                     let state = org.state();
                     self.admit(&state, T::SCOPE)?;
-                    Step { verified: true, ..Step::new(self, state, action, progress, Some(version)) }
+                    Step { verified: true, bytes, ..Step::new(self, state, action, progress, Some(version)) }
                 }
                 None => self.begin(on, T::SCOPE).await?,
             };
@@ -288,8 +241,12 @@ impl<'a> Step<'a> {
     fn commit(&mut self) -> Result<Commit> {
         let write = self.changed.then(|| self.write()).transpose()?.map(Write::Action);
         let audit = std::mem::take(&mut self.audit);
-        self.caller.use_ration(self.bytes + audit.bytes());
+        self.caller.use_ration(self.new_bytes() + audit.bytes());
         Ok(Commit { org: self.caller.org.number, assumes: Some(self.state.head), write, audit })
+    }
+
+    fn new_bytes(&self) -> usize {
+        if self.stored.is_none() { self.bytes } else { 0 }
     }
 
     fn write(&mut self) -> Result<ActionWrite> {
@@ -301,7 +258,7 @@ impl<'a> Step<'a> {
                 ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
-        let quotas = [self.waiting_charge(), self.size_charge(self.bytes)];
+        let quotas = [self.waiting_charge(), self.size_charge(self.new_bytes())];
         self.charges.extend(quotas.into_iter().flatten());
         let waits_until = self.waits_until();
         let notice_due = waits_until.and_then(|_| self.queue_notices(!self.awaited));
@@ -344,11 +301,8 @@ impl<'a> Step<'a> {
             && matches!(self.status(), Status::Ready | Status::Running)
         {
             let version = self.stored.unwrap_or(0) + 1;
-            node.recent.keep(
-                org,
-                Remembered { action: self.action, progress: self.progress, version },
-                self.bytes,
-            );
+            let Self { action, progress, bytes, .. } = self;
+            node.recent.keep(org, Remembered { action, progress, version, bytes });
         }
     }
 
@@ -359,63 +313,6 @@ impl<'a> Step<'a> {
     /// Another agent's record does not exist.
     pub(super) fn check_actor(&self) -> Result<()> {
         self.is_actor().then_some(()).ok_or_else(unknown_action)
-    }
-
-    /// What ran out before the action could run, if anything did.
-    pub(super) fn lapse(&self) -> Option<Error> {
-        let passed = |time: Option<Millis>| time.is_some_and(|time| time <= self.now);
-        let progress = &self.progress;
-        let waiting =
-            progress.approval.is_none() && progress.decision.as_ref().is_some_and(|last| !last.is_allow());
-        if progress.cancelled {
-            Some(Error::new(
-                Code::ActionExpired,
-                match self.action.kind() {
-                    Kind::AccessRequest => "the request was withdrawn, or its agent was killed",
-                    _ => "the action was cancelled when its agent was killed",
-                },
-            ))
-        } else if passed(self.action.request.expires_at) || self.action.input_expired {
-            Some(Error::new(Code::ActionExpired, "the action has expired"))
-        } else if passed(Some(after(self.action.created_at, limits::UNUSED))) {
-            Some(Error::new(Code::ActionExpired, "the action went unused for too long; request it again"))
-        } else if waiting && passed(progress.waits_until) {
-            Some(Error::new(
-                Code::ActionExpired,
-                "the action waited too long for a verdict; request it again",
-            ))
-        } else if passed(
-            self.jit_deadline().or(progress.approval.as_ref().map(|approval| approval.approved_until)),
-        ) {
-            Some(Error::new(Code::ApprovalExpired, "the approval has expired; request the action again"))
-        } else {
-            None
-        }
-    }
-
-    pub(super) fn status(&self) -> Status {
-        let Progress { receipt, started, rejection, decision, .. } = &self.progress;
-        match (receipt.as_ref().map(|receipt| receipt.status), started, decision) {
-            (Some(ReceiptStatus::Succeeded), ..) => Status::Succeeded,
-            (Some(ReceiptStatus::Failed), ..) => Status::Failed,
-            (None, Some(started), _) if started.deadline <= self.now => Status::Unknown,
-            (None, Some(_), _) => Status::Running,
-            _ if rejection.is_some() => Status::Rejected,
-            _ if self.lapse().is_some() => Status::Expired,
-            (.., Some(decision)) if decision.is_allow() => Status::Ready,
-            (.., Some(decision)) if decision.is_requestable() => Status::Pending,
-            _ => Status::Denied,
-        }
-    }
-
-    /// Whether it may still run, or has no receipt yet.
-    pub(super) fn is_open(&self) -> bool {
-        matches!(self.status(), Status::Pending | Status::Ready | Status::Running | Status::Unknown)
-    }
-
-    pub(super) fn waits_until(&self) -> Option<Millis> {
-        let until = self.progress.waits_until.filter(|_| self.status() == Status::Pending)?;
-        Some(self.action.request.expires_at.map_or(until, |expiry| expiry.min(until)))
     }
 
     /// Digests the stored action again, and checks that everything is bound to just that.
@@ -435,42 +332,5 @@ impl<'a> Step<'a> {
         intact.then_some(()).ok_or_else(|| {
             Error::new(Code::BindingMismatch, "the stored action is not the one that was requested")
         })
-    }
-
-    /// The action as the caller may see it.
-    pub(super) fn view(&self) -> Result<ActionState> {
-        let progress = &self.progress;
-        let mut decision =
-            progress.decision.clone().ok_or_else(|| StoreError::failed("a stored action has no decision"))?;
-        decision.metadata.take_if(|_| !self.caller.is_admin(&self.state));
-        Ok(ActionState {
-            status: self.status(),
-            action: self.action.clone(),
-            binding_digest: progress.binding_digest.clone(),
-            decision,
-            waits_until: self.waits_until(),
-            votes: progress.votes.clone(),
-            notes: progress.notes.clone(),
-            approval: progress.approval.clone(),
-            rejection: progress.rejection.clone(),
-            lease: progress.lease.clone(),
-            started: progress.started.clone(),
-            receipt: progress.receipt.clone(),
-        })
-    }
-
-    /// A refusal that tells where the action stands. An executor sees no action that was not let run.
-    pub(super) fn refuse(&self, error: Error) -> Error {
-        match self.view() {
-            Ok(state) if self.is_actor() || state.started.is_some() => error.with_state(state),
-            _ => error,
-        }
-    }
-
-    pub(super) fn already_executed(&self) -> Error {
-        self.refuse(Error::new(
-            Code::AlreadyExecuted,
-            "the action has already been let run, and runs only once",
-        ))
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::request::new_id;
+use super::id::new_id;
 use super::step::{Step, Transition, Which};
 use super::{ActionState, Approval, Kind, Rejection, Status, Vote};
 use crate::caller::{Scope, forbidden};

@@ -1,8 +1,8 @@
 //! Audit entries as a store keeps them: in blocks, each chained to the one before.
 //!
 //! A block's body is the time of its newest entry (8 bytes, big-endian), then each entry's *mark*
-//! (the first 8 bytes of the SHA-256 of its line), then the lines as one LZ4 block with its size in
-//! front. The chain proves that a block is as it was written, and the marks tell which entry is not.
+//! (the XXH64 of its line), then the lines as one LZ4 block with its size in front. The chain proves
+//! that a block is as it was written. The marks only tell which entry is not, and anyone can make one.
 
 use std::fmt;
 
@@ -43,14 +43,18 @@ impl Lines {
     /// The body of a [`Block`] with these entries.
     pub fn pack(&self) -> Vec<u8> {
         let mut body = self.newest.to_be_bytes().to_vec();
-        body.extend_from_slice(&self.marks);
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', &self.text) {
+            body.extend(mark(self.text.get(start..end).unwrap_or_default()));
+            start = end + 1;
+        }
         body.extend(lz4_flex::block::compress_prepend_size(&self.text));
         body
     }
 }
 
 pub(super) fn mark(line: &[u8]) -> [u8; MARK] {
-    Sha256::digest(line).first_chunk().copied().unwrap_or_default()
+    twox_hash::XxHash64::oneshot(0, line).to_be_bytes()
 }
 
 impl Block {

@@ -61,7 +61,6 @@ pub struct AuditEntry {
 pub struct Lines {
     text: Vec<u8>,
     count: i64,
-    marks: Vec<u8>,
     newest: Millis,
 }
 
@@ -74,13 +73,14 @@ impl Lines {
         target: (&str, &str),
         context: impl Serialize,
     ) {
+        const USUAL_BYTES: usize = 512;
         let start = self.text.len();
+        self.text.reserve(USUAL_BYTES);
         match serde_json::to_writer(
             &mut self.text,
             &(at, event, actor.kind(), actor.id(), target.0, target.1, context),
         ) {
             Ok(()) => {
-                self.marks.extend(block::mark(self.text.get(start..).unwrap_or_default()));
                 self.newest = self.newest.max(at);
                 self.text.push(b'\n');
                 self.count += 1;
@@ -97,15 +97,10 @@ impl Lines {
     }
 
     /// Adds `more` at the end.
-    pub fn append(&mut self, more: Self) {
-        if self.is_empty() {
-            *self = more;
-        } else {
-            self.text.extend_from_slice(&more.text);
-            self.marks.extend_from_slice(&more.marks);
-            self.newest = self.newest.max(more.newest);
-            self.count += more.count;
-        }
+    pub fn append(&mut self, more: &Self) {
+        self.text.extend_from_slice(&more.text);
+        self.newest = self.newest.max(more.newest);
+        self.count += more.count;
     }
 
     /// How many entries there are.

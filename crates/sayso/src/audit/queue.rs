@@ -96,7 +96,7 @@ impl Queue {
             blocks.push(Batch::default());
         }
         if let Some(open) = blocks.last_mut() {
-            open.lines.append(lines);
+            open.lines.append(&lines);
             open.waiters.extend(waiter.map(|waiter| (open.lines.count, waiter)));
         }
         drop(waiting);

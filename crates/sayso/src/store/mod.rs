@@ -105,6 +105,14 @@ pub trait Store: Send + Sync + 'static {
     async fn close(&self);
 }
 
+/// How many of the commits that wait go in the next transaction, after one that had `last`.
+///
+/// If many callers all went together, the store would idle while they all worked, and they while it did.
+/// In two even halves, each works while the other commits.
+fn next_share(last: usize, waiting: usize) -> usize {
+    (last + waiting).div_ceil(2).clamp(16, 256).min(waiting)
+}
+
 /// Counts the changes to an organization's facts, with no gaps.
 pub type Revision = i64;
 

@@ -9,10 +9,12 @@ use tokio::sync::oneshot;
 
 use super::database::{Database, PATIENCE, Params};
 use super::{charge_id, key};
-use crate::store::{ActionBase, ActionWrite, Change, Committed, Head, LOGGED_REVISIONS, Lines, StoreError};
+use crate::store::{
+    ActionBase, ActionWrite, Change, Committed, Head, LOGGED_REVISIONS, Lines, StoreError, next_share,
+};
 
-/// The most steps in one statement.
-const GROUP: usize = 256;
+/// A change of more facts than this may take [`CHUNK_PATIENCE`].
+const FEW: usize = 256;
 /// No more are added to a statement once its actions are this large.
 const GROUP_BYTES: usize = 16 << 20;
 /// The most facts in one statement.
@@ -47,7 +49,9 @@ impl Groups {
     }
 
     async fn send_all(self, database: Database, org: i64) {
-        while let Some(group) = self.next_group(org) {
+        let mut last = 0;
+        while let Some(group) = self.next_group(org, last) {
+            last = group.len();
             let (outcome, steps) = match send(&database, org, &group).await {
                 Ok(None) => (Ok(Committed::Stale), group),
                 Ok(Some(conflicts)) if conflicts.is_empty() => (Ok(Committed::Done), group),
@@ -73,15 +77,16 @@ impl Groups {
     }
 
     /// Steps that assume one revision and are of different actions.
-    fn next_group(&self, org: i64) -> Option<Vec<Step>> {
+    fn next_group(&self, org: i64, last: usize) -> Option<Vec<Step>> {
         let mut all = self.all();
         let Some(waiting) = all.get_mut(&org).filter(|waiting| !waiting.is_empty()) else {
             all.remove(&org);
             return None;
         };
         let (assumes, mut ids, mut steps, mut bytes) = (waiting.first()?.assumes, HashSet::new(), 0, 0);
+        let share = next_share(last, waiting.len());
         let fits = |step: &mut Step| {
-            let room = steps < GROUP && bytes < GROUP_BYTES && step.assumes == assumes;
+            let room = steps < share && bytes < GROUP_BYTES && step.assumes == assumes;
             let fits = room && step.write.as_ref().is_none_or(|write| ids.insert(write.id.clone()));
             if fits {
                 steps += 1;
@@ -100,7 +105,7 @@ fn body(write: &ActionWrite) -> Option<(&str, &str)> {
 
 async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Vec<i64>>, StoreError> {
     let mut audit = Lines::default();
-    group.iter().for_each(|step| audit.append(step.audit.clone()));
+    group.iter().for_each(|step| audit.append(&step.audit));
     let writes = || group.iter().filter_map(|step| step.write.as_ref());
     let version =
         |write: &ActionWrite| if let ActionBase::Version(version) = write.base { version } else { 0 };
@@ -155,7 +160,7 @@ impl Facts {
     pub(super) async fn commit(self, database: &Database) -> Result<Committed, StoreError> {
         let (session, mut chunks) = (database.session().await?, self.changes.chunks(CHUNK));
         let (is_large, patience) =
-            (chunks.len() > 1, if self.changes.len() > GROUP { CHUNK_PATIENCE } else { PATIENCE });
+            (chunks.len() > 1, if self.changes.len() > FEW { CHUNK_PATIENCE } else { PATIENCE });
         if is_large {
             // This node holds the organization's lock between statements, so it must not stall there.
             let begin =

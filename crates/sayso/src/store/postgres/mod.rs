@@ -290,8 +290,13 @@ impl Store for Postgres {
                 let condition = "org = $1 AND agent = $2 AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
                 self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
-            ActionQuery::Open { sequence, agent } => {
-                let condition = "org = $1 AND is_open AND sequence < $3 AND coalesce(agent = $2, true) ORDER BY sequence DESC LIMIT $4";
+            ActionQuery::Open { sequence, agent: None } => {
+                let condition = "org = $1 AND is_open AND sequence < $2 ORDER BY sequence DESC LIMIT $3";
+                self.page_where(condition, &[&org, &sequence, &limit]).await
+            }
+            ActionQuery::Open { sequence, agent: Some(agent) } => {
+                let condition =
+                    "org = $1 AND agent = $2 AND is_open AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
                 self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
             }
             ActionQuery::NoticeDue(now) => {

@@ -14,7 +14,7 @@ const TABLES: [(&str, Read); 7] = [
         Ok(Row::Fact { fact: fact(row)?, org: row.get(3)? })
     }),
     (
-        "SELECT sequence, version, waits_until, action, progress, is_open, notice_due, a.org, id, agent FROM actions a JOIN progress USING (sequence)",
+        "SELECT sequence, version, waits_until, action, progress, is_open, notice_due, a.org, id, a.agent FROM actions a JOIN progress USING (sequence)",
         |row| {
             Ok(Row::Action {
                 row: super::action(row)?,
@@ -80,11 +80,11 @@ fn insert(connection: &Connection, row: Row) -> rusqlite::Result<()> {
         } => {
             let sql = "INSERT INTO actions (sequence, org, id, agent, action) VALUES (?, ?, ?, ?, ?)";
             execute(connection, sql, params![sequence, org, id, agent, action])?;
-            let sql = "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open, notice_due) VALUES (?, ?, ?, ?, ?, ?, ?)";
+            let sql = "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
             execute(
                 connection,
                 sql,
-                params![sequence, org, version, waits_until, progress, is_open, notice_due],
+                params![sequence, org, agent, version, waits_until, progress, is_open, notice_due],
             )
             .map(drop)
         }

@@ -9,10 +9,11 @@ mod ledger;
 mod open;
 mod write;
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::{iter, thread};
+use std::thread;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
@@ -21,12 +22,12 @@ use tokio::sync::oneshot;
 
 use super::{
     ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Commit, Committed, CountRow, FactRow, Head,
-    LogEntry, Purge, Revision, Store, StoreError, Usage,
+    LogEntry, Purge, Revision, Store, StoreError, Usage, next_share,
 };
 use crate::Millis;
 
 /// The most jobs taken up at once.
-const GROUP: usize = 512;
+const AT_ONCE: usize = 512;
 
 /// A store in one SQLite database, which needs no set-up.
 #[derive(Debug)]
@@ -113,19 +114,25 @@ impl Sqlite {
 
 /// Runs until it is closed or dropped, and gives back those who wait for the close.
 fn serve(mut connection: Connection, queue: &mpsc::Receiver<Job>) -> Vec<oneshot::Sender<()>> {
-    let mut closers = Vec::new();
-    while let Some(first) = closers.is_empty().then(|| queue.recv().ok()).flatten() {
-        let (mut commits, mut replies) = (Vec::new(), Vec::new());
-        for job in iter::once(first).chain(queue.try_iter()).take(GROUP) {
+    let (mut closers, mut waiting, mut last) = (Vec::new(), VecDeque::new(), 0);
+    loop {
+        let first = match waiting.is_empty() {
+            true if !closers.is_empty() => return closers,
+            true => queue.recv().ok(),
+            false => None,
+        };
+        if first.is_none() && waiting.is_empty() {
+            return closers;
+        }
+        for job in first.into_iter().chain(queue.try_iter()).take(AT_ONCE) {
             match job {
                 Job::Run(query) => query(&connection),
                 Job::Close(closed) => closers.push(closed),
-                Job::Commit(commit, reply) => {
-                    commits.push(commit);
-                    replies.push(reply);
-                }
+                Job::Commit(commit, reply) => waiting.push_back((commit, reply)),
             }
         }
+        last = next_share(last, waiting.len());
+        let (commits, replies): (Vec<_>, Vec<_>) = waiting.drain(..last).unzip();
         if commits.is_empty() {
             continue;
         }
@@ -136,7 +143,6 @@ fn serve(mut connection: Connection, queue: &mpsc::Receiver<Job>) -> Vec<oneshot
             Err(error) => replies.into_iter().for_each(|reply| _ = reply.send(Err(error.clone()))),
         }
     }
-    closers
 }
 
 fn rows<T>(
@@ -258,13 +264,17 @@ impl Store for Sqlite {
             ),
             ActionQuery::Before { sequence, agent: Some(agent) } => actions(
                 db,
-                "WHERE a.org = ? AND agent = ? AND a.sequence < ? ORDER BY a.sequence DESC LIMIT ?",
+                "WHERE a.org = ? AND a.agent = ? AND a.sequence < ? ORDER BY a.sequence DESC LIMIT ?",
                 params![org, agent, sequence, limit],
             ),
-            ActionQuery::Open { sequence, agent } => actions(
+            ActionQuery::Open { sequence, agent: None } => actions(
                 db,
-                "WHERE p.org = ?1 AND is_open AND p.sequence < ?3
-                 AND (?2 IS NULL OR agent = ?2) ORDER BY p.sequence DESC LIMIT ?4",
+                "WHERE p.org = ? AND is_open AND p.sequence < ? ORDER BY p.sequence DESC LIMIT ?",
+                [org, sequence, limit],
+            ),
+            ActionQuery::Open { sequence, agent: Some(agent) } => actions(
+                db,
+                "WHERE p.org = ? AND p.agent = ? AND is_open AND p.sequence < ? ORDER BY p.sequence DESC LIMIT ?",
                 params![org, agent, sequence, limit],
             ),
             ActionQuery::NoticeDue(now) => actions(

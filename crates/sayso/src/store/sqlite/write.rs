@@ -47,7 +47,7 @@ pub(super) fn commit_all(connection: &mut Connection, commits: Vec<Commit>) -> R
             }
         };
         if outcome == Committed::Done {
-            lines.append(audit);
+            lines.append(&audit);
         }
         outcomes.push(outcome);
     }
@@ -134,9 +134,10 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
                 "INSERT INTO actions (org, id, agent, action) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             let is_new = execute(connection, sql, params![org, id, agent, action])?;
             let sql =
-                "INSERT INTO progress (sequence, org, version, waits_until, progress, is_open, notice_due)
-                       VALUES (last_insert_rowid(), ?, 1, ?, ?, ?, ?)";
-            is_new && execute(connection, sql, params![org, waits_until, progress, is_open, notice_due])?
+                "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due)
+                       VALUES (last_insert_rowid(), ?, ?, 1, ?, ?, ?, ?)";
+            is_new
+                && execute(connection, sql, params![org, agent, waits_until, progress, is_open, notice_due])?
         }
         ActionBase::Version(version) => {
             let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?, notice_due = ?

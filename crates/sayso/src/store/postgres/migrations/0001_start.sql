@@ -7,6 +7,8 @@ CREATE TABLE {schema}.organizations (
     revision bigint NOT NULL DEFAULT 0,
     stamp    bigint NOT NULL DEFAULT 0,
     audited  bigint NOT NULL DEFAULT 0,
+    -- The links of its newest audit block.
+    previous bytea  NOT NULL DEFAULT '',
     link     bytea  NOT NULL DEFAULT ''
 ) WITH (fillfactor = 20);
 
@@ -47,6 +49,7 @@ CREATE INDEX actions_by_agent ON {schema}.actions (org, agent, sequence);
 CREATE INDEX inbox ON {schema}.actions (org, waits_until, sequence) WHERE waits_until IS NOT NULL;
 CREATE INDEX outbox ON {schema}.actions (org, notice_due) WHERE notice_due IS NOT NULL;
 CREATE INDEX open_actions ON {schema}.actions (org, sequence) WHERE is_open;
+CREATE INDEX open_by_agent ON {schema}.actions (org, agent, sequence) WHERE is_open;
 
 CREATE TABLE {schema}.leases (
     key    text COLLATE "C" PRIMARY KEY,
@@ -110,34 +113,40 @@ CREATE TABLE {schema}.nodes (
 ) WITH (fillfactor = 20);
 
 -- Acknowledged means durable, even on a server that is set to answer before it has synced.
-CREATE FUNCTION {schema}.be_durable() RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION {schema}.be_durable() RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-    IF current_setting('synchronous_commit') IN ('off', 'local') THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
-    END IF;
+    RETURN CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+        THEN set_config('synchronous_commit', 'on', true) END;
 END $$;
 
 -- Locks the organization. False if it is not at the assumed stamp; with none, any will do.
 CREATE FUNCTION {schema}.begin_write(of_org bigint, assumed bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
+    durable text := {schema}.be_durable();
     present bigint;
 BEGIN
-    PERFORM {schema}.be_durable();
     SELECT stamp INTO STRICT present FROM {schema}.organizations WHERE number = of_org FOR NO KEY UPDATE;
     RETURN assumed IS NULL OR assumed = present;
 END $$;
 
-CREATE FUNCTION {schema}.append_audit(of_org bigint, entries bigint, block bytea) RETURNS void LANGUAGE plpgsql AS $$
+-- As begin_write, and if that is true, chains a block to the audit log. One update does both.
+CREATE FUNCTION {schema}.append_audit(of_org bigint, assumed bigint, entries bigint, block bytea)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    durable text := {schema}.be_durable();
+    made record;
 BEGIN
-    WITH made AS (
-        SELECT audited + entries AS last, link AS previous,
-               sha256(link || int8send(audited + entries) || int8send(entries) || block) AS link
-        FROM {schema}.organizations WHERE number = of_org AND entries > 0
-    ), counted AS (
-        UPDATE {schema}.organizations SET audited = made.last, link = made.link FROM made WHERE number = of_org
-    )
+    UPDATE {schema}.organizations
+    SET audited = audited + entries, previous = link,
+        link = sha256(link || int8send(audited + entries) || int8send(entries) || block)
+    WHERE number = of_org AND stamp = coalesce(assumed, stamp) AND entries > 0
+    RETURNING audited, previous, link INTO made;
+    IF NOT FOUND THEN
+        RETURN {schema}.begin_write(of_org, assumed) AND entries = 0;
+    END IF;
     INSERT INTO {schema}.audit (org, last, count, previous, link, body)
-    SELECT of_org, made.last, entries, made.previous, made.link, block FROM made;
+    VALUES (of_org, made.audited, entries, made.previous, made.link, block);
+    RETURN true;
 END $$;
 
 -- Takes the charges that have run out from under these keys. The organization must be locked.
@@ -195,7 +204,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    PERFORM {schema}.append_audit(of_org, entries, block);
+    PERFORM {schema}.append_audit(of_org, NULL, entries, block);
     RETURN true;
 END $$;
 
@@ -213,15 +222,14 @@ BEGIN
     )) > 0 THEN
         RETURN false;
     END IF;
-    PERFORM {schema}.append_audit(of_org, entries, block);
+    PERFORM {schema}.append_audit(of_org, NULL, entries, block);
     RETURN true;
 END $$;
 
 -- Gives the id of the last entry.
 CREATE FUNCTION {schema}.commit_audit(of_org bigint, entries bigint, block bytea) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM {schema}.begin_write(of_org, NULL);
-    PERFORM {schema}.append_audit(of_org, entries, block);
+    PERFORM {schema}.append_audit(of_org, NULL, entries, block);
     RETURN (SELECT audited FROM {schema}.organizations WHERE number = of_org);
 END $$;
 
@@ -243,7 +251,7 @@ END $$;
 -- Steps of different actions, all or none, as one statement: a node that stops halfway holds no lock.
 -- Gives null if the revision is stale, and otherwise the places of the steps whose action is at
 -- another version or whose charge may not fit, of which there are none when it has written.
--- Version 0 is an action's absence.
+-- Version 0 is an action's absence. `unnest` starts up quicker in a select list than in FROM.
 CREATE FUNCTION {schema}.commit_steps(
     of_org bigint, assumed bigint, entries bigint, block bytea,
     keys text[], versions bigint[], agents text[], bodies text[], progresses text[], waits bigint[],
@@ -254,44 +262,58 @@ CREATE FUNCTION {schema}.commit_steps(
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
-    conflicts bigint[];
+    unfit bigint[] := '{}';
+    created integer := cardinality(array_positions(versions, 0));
+    moved integer := 0;
 BEGIN
-    IF NOT {schema}.begin_write(of_org, assumed) THEN
+    IF NOT {schema}.append_audit(of_org, assumed, entries, block) THEN
         RETURN NULL;
     END IF;
-    conflicts := ARRAY(
-        SELECT s.place FROM unnest(keys, versions) WITH ORDINALITY AS s (key, version, place)
-        WHERE s.version <> coalesce((SELECT a.version FROM {schema}.actions a WHERE a.key = s.key), 0)
-    );
-    IF cardinality(conflicts) = 0 AND cardinality(places) > 0 THEN
-        conflicts := {schema}.charge(of_org, moment, places, charge_ids, total_keys, amounts, frees, caps);
+    IF cardinality(places) > 0 THEN
+        unfit := {schema}.charge(of_org, moment, places, charge_ids, total_keys, amounts, frees, caps);
+        IF cardinality(unfit) > 0 THEN
+            RAISE check_violation;
+        END IF;
     END IF;
-    IF cardinality(conflicts) > 0 THEN
-        RETURN conflicts;
-    END IF;
-    IF 0 = ANY (versions) THEN
+    IF created > 0 THEN
         INSERT INTO {schema}.actions (key, org, version, waits_until, agent, action, progress, is_open, notice_due)
         SELECT s.key, of_org, 1, s.wait, s.agent, s.body, s.progress, s.is_open, s.due
-        FROM unnest(keys, versions, waits, agents, bodies, progresses, opens, dues)
-            AS s (key, version, wait, agent, body, progress, is_open, due)
+        FROM (
+            SELECT unnest(keys), unnest(versions), unnest(waits), unnest(agents), unnest(bodies),
+                   unnest(progresses), unnest(opens), unnest(dues)
+        ) AS s (key, version, wait, agent, body, progress, is_open, due)
         WHERE s.version = 0;
     END IF;
-    IF 0 < ANY (versions) THEN
+    IF created < cardinality(keys) THEN
         UPDATE {schema}.actions a
         SET version = s.version + 1, waits_until = s.wait, progress = s.progress, is_open = s.is_open, notice_due = s.due
-        FROM unnest(keys, versions, waits, progresses, opens, dues) AS s (key, version, wait, progress, is_open, due)
-        WHERE s.version > 0 AND a.key = s.key;
+        FROM (SELECT unnest(keys), unnest(versions), unnest(waits), unnest(progresses), unnest(opens), unnest(dues))
+            AS s (key, version, wait, progress, is_open, due)
+        WHERE s.version > 0 AND a.key = s.key AND a.version = s.version;
+        GET DIAGNOSTICS moved = ROW_COUNT;
+    END IF;
+    IF created + moved < cardinality(keys) THEN
+        RAISE check_violation;
     END IF;
     IF '' <> ANY (lease_keys) THEN
         INSERT INTO {schema}.leases (key, action)
-        SELECT s.lease, s.key FROM unnest(lease_keys, keys) AS s (lease, key) WHERE s.lease <> ''
+        SELECT s.lease, s.key FROM (SELECT unnest(lease_keys), unnest(keys)) AS s (lease, key) WHERE s.lease <> ''
         ON CONFLICT (key) DO UPDATE SET action = excluded.action;
     END IF;
     IF cardinality(awaited) > 0 THEN
         PERFORM pg_notify('{schema}', key) FROM unnest(awaited) AS key;
     END IF;
-    PERFORM {schema}.append_audit(of_org, entries, block);
-    RETURN conflicts;
+    RETURN unfit;
+-- Conflicts are rare, so they are looked for only once one has undone all of the above.
+EXCEPTION WHEN check_violation OR unique_violation THEN
+    unfit := unfit || ARRAY(
+        SELECT s.place FROM unnest(keys, versions) WITH ORDINALITY AS s (key, version, place)
+        WHERE s.version <> coalesce((SELECT a.version FROM {schema}.actions a WHERE a.key = s.key), 0)
+    );
+    IF cardinality(unfit) = 0 THEN
+        RAISE;
+    END IF;
+    RETURN unfit;
 END $$;
 
 -- A null body deletes the fact.
@@ -323,7 +345,7 @@ BEGIN
     RETURNING revision INTO made;
     DELETE FROM {schema}.changes WHERE org = of_org AND revision = made - kept - 1;
     PERFORM {schema}.write_facts(of_org, keys, bodies, from_files);
-    PERFORM {schema}.append_audit(of_org, entries, block);
+    PERFORM {schema}.append_audit(of_org, NULL, entries, block);
     PERFORM pg_notify('{schema}', '');
     RETURN true;
 END $$;

@@ -37,6 +37,7 @@ CREATE INDEX actions_by_agent ON actions (org, agent);
 CREATE TABLE progress (
     sequence    INTEGER PRIMARY KEY,
     org         INTEGER NOT NULL,
+    agent       TEXT    NOT NULL,
     version     INTEGER NOT NULL,
     waits_until INTEGER,
     notice_due  INTEGER,
@@ -46,6 +47,7 @@ CREATE TABLE progress (
 CREATE INDEX inbox ON progress (org, waits_until) WHERE waits_until IS NOT NULL;
 CREATE INDEX outbox ON progress (org, notice_due) WHERE notice_due IS NOT NULL;
 CREATE INDEX open_actions ON progress (org) WHERE is_open;
+CREATE INDEX open_by_agent ON progress (org, agent) WHERE is_open;
 
 CREATE TABLE leases (
     org      INTEGER NOT NULL,
