@@ -1,5 +1,6 @@
 """The guard on a network that loses things."""
 
+import http.client
 import json
 import socket
 import subprocess
@@ -151,10 +152,9 @@ def test_another_host_is_reached_through_the_proxy(
 
 def test_a_connection_that_the_server_closed_is_not_used_again(world: World) -> None:
     def answer_once() -> None:
-        with listener.accept()[0] as connection:
-            request = b""
-            while not request.endswith(b"}"):
-                request += connection.recv(4096)
+        with listener.accept()[0] as connection, connection.makefile("rb") as request:
+            request.readline()
+            request.read(int(http.client.parse_headers(request).get("Content-Length", 0)))
             connection.sendall(b'HTTP/1.1 200 OK\r\nContent-Length: 16\r\n\r\n{"leaseId": "l"}')
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
@@ -174,7 +174,9 @@ def test_an_asyncio_client_that_is_never_closed_says_nothing() -> None:
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr == b""
 
 
-def test_https_needs_a_trusted_authority(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_https_needs_a_trusted_authority(
+    world: World, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=sayso -addext"
     subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
     serve = "sayso serve --json --data data --listen 127.0.0.1:0 --tls-cert cert --tls-key key"
@@ -182,10 +184,48 @@ def test_https_needs_a_trusted_authority(tmp_path: Path, monkeypatch: pytest.Mon
         try:
             assert server.stdout
             ready = json.loads(server.stdout.readline())
-            with Sayso(ready["url"], ready["adminToken"]) as client, pytest.raises(Unreachable, match="CERT"):
-                client.restore("bot")
+            settings = {"url": ready["url"], "token": ready["adminToken"]}
+            with pytest.raises(Unreachable, match="CERT"):
+                world.client(**settings).restore("bot")
             monkeypatch.setenv("SAYSO_CA_FILE", str(tmp_path / "cert"))
-            with Sayso(ready["url"], ready["adminToken"]) as client:
-                assert client.approvals() == []
+            assert world.client(**settings).approvals() == []
         finally:
             server.terminate()
+
+
+def test_a_forked_process_does_not_use_its_parents_connection() -> None:
+    program = """
+import os, sayso
+client = sayso.Sayso()
+def ask(action): return client.evaluate("agent:bot", action, "invoice:i1").allowed
+assert ask("read")
+is_child = os.fork() == 0
+is_right = all(ask("read" if is_child else "burn") == is_child for _ in range(300))
+os._exit(not is_right if is_child else not is_right or os.wait()[1] != 0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+def test_no_cause_of_an_error_holds_the_token(world: World) -> None:
+    def answer_garbage() -> None:
+        with listener.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"garbage\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        threads.submit(answer_garbage)
+        with pytest.raises(Unreachable) as raised:
+            world.client(url=f"http://127.0.0.1:{listener.getsockname()[1]}").lease("act_1")
+    causes: list[Any] = [raised.value]
+    for cause in causes:
+        assert token("agent:bot").strip() not in repr(cause)
+        causes += filter(None, [cause.__cause__, cause.__context__])
+
+
+def test_a_closed_client_runs_nothing(world: World) -> None:
+    client = world.client()
+    refund = world.refund(client)
+    client.close()
+    with pytest.raises(RuntimeError, match="closed"):
+        refund(1)
+    assert world.paid == []

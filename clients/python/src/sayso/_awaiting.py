@@ -44,11 +44,14 @@ class Awaiting(Transport):
             ) as response:
                 return response.status, await response.read()
         except (OSError, aiohttp.ClientError) as error:
-            raise NoReply from error
+            # aiohttp's errors may hold the request's headers, and so the token.
+            reason = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+            cause = OSError(reason or type(error).__name__)
+        raise NoReply(cause)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def close(self) -> None:
+    async def hang_up(self) -> None:
         if self._source:
             await self._source.aclose()

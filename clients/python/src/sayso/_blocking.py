@@ -1,5 +1,6 @@
 """The blocking transport, on the standard library."""
 
+import os
 import selectors
 import time
 from collections import deque
@@ -15,8 +16,8 @@ _MOST_IDLE = 20
 class Blocking(Transport):
     def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
         super().__init__(url, token, timeout)
-        # Each with when it was last used. Threads share it, through methods that are atomic.
-        self._idle: deque[tuple[HTTPConnection, float]] = deque()
+        # Each with when it was last used, and by which process. Threads share it, through methods that are atomic.
+        self._idle: deque[tuple[HTTPConnection, float, int]] = deque()
         # Without TLS there is no tunnel, and the proxy is told the whole URL.
         self._base = self.url.geturl() if self.proxy and not self.tls else self.url.path
 
@@ -26,20 +27,21 @@ class Blocking(Transport):
             connection.request(method, self._base + target, body, self.headers)
             with connection.getresponse() as response:
                 reply = response.status, response.read()
-            is_kept = not response.will_close and len(self._idle) < _MOST_IDLE
+            is_kept = not (response.will_close or self.is_closed) and len(self._idle) < _MOST_IDLE
             return reply
         except (OSError, HTTPException) as error:
-            raise NoReply from error
+            raise NoReply(error) from None
         finally:
             if is_kept:
-                self._idle.append((connection, time.monotonic()))
+                self._idle.append((connection, time.monotonic(), os.getpid()))
             else:
                 connection.close()
 
     def _connection(self, timeout: float) -> HTTPConnection:
         while idle := self._take_idle():
-            connection, used_at = idle
-            if time.monotonic() - used_at < IDLE_SECONDS and _is_quiet(connection):
+            connection, used_at, process = idle
+            # A forked process that shared its parent's connection could read the answer to another's question.
+            if process == os.getpid() and time.monotonic() - used_at < IDLE_SECONDS and _is_quiet(connection):
                 connection.sock.settimeout(timeout)
                 return connection
             connection.close()
@@ -52,7 +54,7 @@ class Blocking(Transport):
         tunnel.set_tunnel(self.url.netloc, headers=dict(self.proxy.headers))
         return tunnel
 
-    def _take_idle(self) -> tuple[HTTPConnection, float] | None:
+    def _take_idle(self) -> tuple[HTTPConnection, float, int] | None:
         try:
             return self._idle.pop()
         except IndexError:
@@ -61,7 +63,7 @@ class Blocking(Transport):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
 
-    async def close(self) -> None:
+    async def hang_up(self) -> None:
         while idle := self._take_idle():
             idle[0].close()
 

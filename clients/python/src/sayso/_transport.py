@@ -34,7 +34,7 @@ def segment(id: str) -> str:
 
 
 class NoReply(Exception):
-    """The connection failed, for the reason that this was raised from."""
+    """The connection failed, for the reason that is its argument."""
 
 
 class Proxy(NamedTuple):
@@ -73,7 +73,7 @@ class Transport(ABC):
         token = (os.environ.get("SAYSO_TOKEN", "") if token is None else token).strip()
         if not re.fullmatch("[!-~]+", token):
             raise ValueError("pass a `token` or set SAYSO_TOKEN; `sayso token create` makes one")
-        self.timeout = timeout
+        self.timeout, self.is_closed = timeout, False
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         # Reading the authorities takes as long as hundreds of calls.
         authorities = os.environ.get("SAYSO_CA_FILE") or None
@@ -91,7 +91,11 @@ class Transport(ABC):
     async def sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
-    async def close(self) -> None: ...
+    async def hang_up(self) -> None: ...
+
+    async def close(self) -> None:
+        self.is_closed = True
+        await self.hang_up()
 
     async def call(
         self,
@@ -113,10 +117,12 @@ class Transport(ABC):
         return await self._once(*request)
 
     async def _once(self, method: str, target: str, sent: bytes | None, timeout: float) -> dict[str, Any]:
+        if self.is_closed:
+            raise RuntimeError("the client is closed")
         try:
             status, content = await self.send(method, target, sent, timeout)
         except NoReply as failure:
-            cause = failure.__cause__
+            cause = failure.args[0]
             raise self._unreachable(str(cause) or type(cause).__name__) from cause
         try:
             body = json.loads(content)
