@@ -40,7 +40,7 @@ impl Ascent {
     /// Those of them that edges of one shape lead to, found from the shorter side.
     pub(super) fn among(&self, edges: &Edges, shape: ShapeId, slot: SlotId) -> Vec<NodeId> {
         let reached = self.on(slot);
-        match reached.len() < edges.len() {
+        match reached.len() < edges.count(shape) {
             true => reached.filter(|&node| edges.contains(Edge::new(shape, node))).collect(),
             false => edges.run(shape).filter(|&node| self.reached(slot.on(node))).collect(),
         }

@@ -72,15 +72,28 @@ impl<'a, M: Copy + Default + BitOrAssign> Fringe<'a, M> {
         /// What sorting a node costs, beside looking at one.
         const SORTING: usize = 4;
         let (graph, wanted) = (self.graph, page.limit.min(self.size));
-        if self.size > 1
-            && wanted.saturating_mul(graph.nodes.count(self.kind)) / self.size < self.size + SORTING * wanted
-        {
-            let all = graph.nodes.after(self.kind, page.after).map(|(_, node)| node);
-            return Either::Left(
-                all.filter(move |node| self.around(node).next().is_some()).map(|node| &*node.id),
-            );
+        let expected = wanted.saturating_mul(graph.nodes.count(self.kind)) / self.size.max(1);
+        if self.size <= 1 || expected >= self.size + SORTING * wanted {
+            return Either::Right(self.sorted(page));
         }
+        let (mut all, mut misses, mut rest) = (graph.nodes.after(self.kind, page.after), 0, None);
+        Either::Left(std::iter::from_fn(move || {
+            while rest.is_none() {
+                let (_, node) = all.next()?;
+                if self.around(node).next().is_some() {
+                    return Some(&*node.id);
+                }
+                misses += 1;
+                // They are not spread evenly through the type.
+                rest = (misses > SORTING * self.size)
+                    .then(|| self.sorted(Page { after: &node.id, ..Page::ALL }));
+            }
+            rest.as_mut()?.next()
+        }))
+    }
+
+    fn sorted(&self, page: Page<'_>) -> impl Iterator<Item = &'a str> + use<'a, M> {
         let runs = self.runs.keys().filter_map(|run| Some(self.onward(run.node())?.run(run.shape())));
-        Either::Right(page.order(runs.flatten().filter_map(|node| graph.id_of(node)).collect()))
+        page.order(runs.flatten().filter_map(|node| self.graph.id_of(node)).collect())
     }
 }

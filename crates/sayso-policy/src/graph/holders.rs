@@ -9,7 +9,7 @@ use super::plan::Vertex;
 use super::solve::Solver;
 use super::{Asker, Graph, NodeId, Target};
 use crate::model::ConditionContext;
-use crate::{Answer, Doubt, Page};
+use crate::{Answer, Doubt, Page, limits};
 
 /// Once this many subjects have needed a check of their own, each of as many operands gets a walk.
 const FEW: usize = 6;
@@ -49,11 +49,14 @@ impl<'a> Holders<'a> {
 
     fn answer_for(&mut self, node: Option<NodeId>) -> Answer {
         let Self { sought, solver, .. } = self;
-        if let Some(holds) = self.whole.settle(node, solver) {
-            return holds.into();
+        // A check that passes the limit denies, so a listing must find that out too.
+        if solver.graph.plan.slot(self.root.slot).is_some_and(|slot| slot.nesting <= limits::GRAPH_NESTING) {
+            if let Some(holds) = self.whole.settle(node, solver) {
+                return holds.into();
+            }
+            self.checked += 1;
         }
-        self.checked += 1;
-        if self.checked == FEW {
+        if self.checked == FEW && self.parts.is_empty() {
             let operands = self.whole.operands.iter().unique().take(FEW);
             self.parts = operands.map(|&operand| (operand, Descent::new(operand, *sought, solver))).collect();
         }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::ascent::Ascent;
 use super::fringe::{Fringe, Toward};
-use super::plan::{Op, SlotId, Step};
+use super::plan::{SlotId, Step};
 use super::solve::Solver;
 use super::{Asker, Graph, Kind, NodeId};
 use crate::model::ConditionContext;
@@ -65,10 +65,7 @@ impl Graph {
         let (mut seen, mut pending) = (HashSet::default(), vec![root]);
         while let Some(id) = pending.pop() {
             let Some(slot) = self.plan.slot(id).filter(|_| seen.insert(id)) else { continue };
-            if !matches!(slot.op, Op::Any(_)) {
-                pending.extend(slot.op.inputs().first());
-            }
-            for &step in slot.op.steps() {
+            for step in slot.op.needed_steps() {
                 match step {
                     Step::Same(to) => pending.push(to),
                     Step::Hop { shape, to } => ascent.on(to).for_each(|node| fringe.add(node, shape, true)),

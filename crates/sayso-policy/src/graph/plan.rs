@@ -89,6 +89,8 @@ pub(super) struct Slot {
     /// Slots that depend on one another share a component.
     pub(super) component: usize,
     pub(super) recursive: bool,
+    /// How many relations a check of it may have to open on top of one another.
+    pub(super) nesting: usize,
     /// This slot and all that it depends on.
     pub(super) below: Slots,
     /// Those of them that a tuple leads to, and all that those depend on.
@@ -203,6 +205,7 @@ impl Plan {
             component: 0,
             recursive: false,
             below: 0,
+            nesting: 0,
             beyond: 0,
             feeds: Vec::new(),
             arrivals: Vec::new(),
@@ -250,7 +253,7 @@ impl Plan {
             for &id in &members {
                 self.edit(id, |slot| (slot.component, slot.simple, slot.below) = (component, true, id.bit()));
             }
-            let (mut simple, mut recursive, mut below) = (true, false, 0);
+            let (mut simple, mut recursive, mut below, mut under) = (true, false, 0, 0);
             for slot in members.iter().filter_map(|&id| self.slot(id)) {
                 simple &= matches!(&slot.op, Op::Any(steps) if steps.iter().all(|step| self.is_plain(step)));
                 below |= slot.below;
@@ -258,6 +261,7 @@ impl Plan {
                     simple &= input.simple;
                     recursive |= input.component == component;
                     below |= input.below;
+                    under = if input.component == component { under } else { under.max(input.nesting) };
                 }
             }
             for &id in &members {
@@ -265,7 +269,10 @@ impl Plan {
             }
             let slots = members.iter().filter_map(|&id| self.slot(id));
             let beyond = slots.fold(0, |all, slot| all | self.beyond(&slot.op));
-            members.iter().for_each(|&id| self.edit(id, |slot| slot.beyond = beyond));
+            let nesting = if simple { 1 } else { under + 1 };
+            members
+                .iter()
+                .for_each(|&id| self.edit(id, |slot| (slot.beyond, slot.nesting) = (beyond, nesting)));
         }
     }
 
@@ -291,16 +298,10 @@ impl Plan {
         }
     }
 
-    /// Indexes the steps from the subject's side. Only one operand of `and`, and the base of
-    /// `but not`, is needed to find every candidate.
+    /// Indexes the steps from the subject's side.
     fn index_upwards(&mut self) {
         for (id, slot) in (0..).map(SlotId).zip(self.slots.clone()) {
-            let steps = match slot.op {
-                Op::Any(steps) => steps,
-                Op::All(operands) => operands.into_iter().take(1).map(Step::Same).collect(),
-                Op::Except(base, _) => vec![Step::Same(base)],
-            };
-            for step in steps {
+            for step in slot.op.needed_steps() {
                 match step {
                     Step::Same(from) => self.edit(from, |from| from.feeds.push(id)),
                     Step::Hop { shape, to } => self.edit(to, |to| to.arrivals.push((shape, id))),
@@ -323,6 +324,14 @@ impl Op {
     #[inline]
     pub(super) fn steps(&self) -> &[Step] {
         if let Self::Any(steps) = self { steps } else { &[] }
+    }
+
+    /// Those that lead to every candidate: of `and` one operand is enough, and of `but not` the base.
+    pub(super) fn needed_steps(&self) -> Vec<Step> {
+        match self {
+            Self::Any(steps) => steps.clone(),
+            Self::All(_) | Self::Except(..) => self.inputs().into_iter().take(1).map(Step::Same).collect(),
+        }
     }
 
     pub(super) fn inputs(&self) -> Vec<SlotId> {

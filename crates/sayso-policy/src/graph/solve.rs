@@ -15,8 +15,6 @@ use crate::{Answer, Doubt, limits};
 
 /// A walk down that has this many tuples to follow is pruned by a walk up from the subject.
 const MANY_HOPS: usize = 12;
-/// Past this nesting, a simple relation is left to the search from both ends, which needs no stack.
-const SHALLOW: usize = 8;
 
 thread_local! {
     /// Kept between checks, so that a check allocates only for conditions and cycles.
@@ -137,7 +135,9 @@ impl<'a> Solver<'a> {
             Some(reached) if slot.simple || !reached => return Ok(reached.into()),
             _ => {}
         }
-        let is_last_step = self.nesting < SHALLOW && ascent.is_some_and(|ascent| ascent.covers(slot.beyond));
+        // At the limit, a simple relation is left to the search from both ends, which needs no stack.
+        let is_last_step = self.nesting + 1 < limits::GRAPH_NESTING
+            && ascent.is_some_and(|ascent| ascent.covers(slot.beyond));
         if let Some(&known) = self.memo.get(&vertex) {
             return Ok(known);
         }
@@ -235,7 +235,10 @@ impl<'a> Solver<'a> {
             }
         }
         match self.ascent.as_ref().filter(covers) {
-            Some(ascent) => Either::Left(ascent.among(edges, shape, to).into_iter()),
+            Some(ascent) => {
+                self.work += ascent.on(to).len().min(edges.count(shape));
+                Either::Left(ascent.among(edges, shape, to).into_iter())
+            }
             None => Either::Right(edges.run(shape)),
         }
     }

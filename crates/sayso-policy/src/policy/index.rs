@@ -84,11 +84,19 @@ impl PolicyIndex {
     /// The actions that policies name for a canonical type, each as one of them spells it.
     pub(crate) fn actions(&self, resource_type: &str) -> impl Iterator<Item = &str> {
         let tables = self.by_type.named.get(resource_type).into_iter().chain([&self.by_type.any]);
-        tables.flat_map(|by_action| &by_action.named).filter_map(|(action, bucket)| {
-            let (_, rule) =
-                [&bucket.allow, &bucket.deny, &bucket.approval].iter().find_map(|list| list.rules.first())?;
-            rule.policy.action.as_deref()?.iter().map(String::as_str).find(|name| canonical(name) == *action)
+        tables.flat_map(|by_action| {
+            let named = by_action.named.iter().filter_map(|(action, bucket)| {
+                bucket.written_actions().find(|name| canonical(name) == *action)
+            });
+            named.chain(by_action.any.written_actions())
         })
+    }
+}
+
+impl Bucket {
+    fn written_actions(&self) -> impl Iterator<Item = &str> {
+        let rules = [&self.allow, &self.deny, &self.approval].into_iter().flat_map(|list| &list.rules);
+        rules.filter_map(|(_, rule)| rule.policy.action.as_deref()).flatten().map(String::as_str)
     }
 }
 

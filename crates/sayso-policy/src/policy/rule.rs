@@ -49,9 +49,13 @@ impl Rule {
         // What it reads has no bearing on whom the policy is about.
         let summary = policy.summary.as_deref().map(|source| When::compile(source, &mut Vec::new()));
         let summary = summary.transpose().map_err(key("summary"))?;
+        // Each pair of a type and an action has a sieve of its own, which copies the clue.
+        let count = |names: &Option<Vec<String>>| names.as_ref().map_or(1, Vec::len);
+        let is_cheap = |clue: &Clue| clue.len().min(count(&resource_types) * count(&actions)) <= 4;
         let clues = (policy.resource.iter().flat_map(|patterns| clues_of_patterns(patterns)))
             .chain(tree.iter().flat_map(Tree::clues))
             .chain(when.iter().flat_map(When::clues))
+            .filter(is_cheap)
             .collect();
         Ok(Arc::new(Self {
             policy,

@@ -3,6 +3,7 @@
 //! It leaves out only rules that are false. One that may be unknown is always kept.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::attributes::{self, Attributes, Root};
@@ -81,7 +82,8 @@ impl Probe {
             Self::Items(root, keys) => {
                 let list = at(*root, keys)?;
                 let items = list.as_json()?.as_array().filter(|items| items.iter().all(Value::is_string))?;
-                items.iter().filter_map(Value::as_str).for_each(take);
+                // Each repeat would add its rules again.
+                items.iter().filter_map(Value::as_str).unique().for_each(take);
             }
         }
         Some(())

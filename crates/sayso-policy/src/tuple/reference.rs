@@ -108,8 +108,12 @@ fn split_type(text: &str) -> Result<(&str, &str), Problem> {
 }
 
 /// Characters that an id's text form escapes.
+#[inline]
 fn is_reserved(c: char) -> bool {
-    matches!(c, ':' | '#' | '*' | '%' | '\u{feff}') || c.is_whitespace() || c.is_control()
+    match c {
+        '!'..='~' => matches!(c, ':' | '#' | '*' | '%'),
+        _ => c == '\u{feff}' || c.is_whitespace() || c.is_control(),
+    }
 }
 
 /// Resolves the escapes of reserved characters and of `/`. Any other `%` stays as it is, so that

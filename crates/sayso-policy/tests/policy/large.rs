@@ -360,3 +360,35 @@ fn a_check_on_a_warm_thread_allocates_nothing() {
     let allocates = || drop(std::hint::black_box(Box::new(1)));
     assert_eq!(allocation_counter::measure(allocates).count_total, 1, "the counter is not counting");
 }
+
+#[test]
+fn a_search_lists_nobody_whose_check_passes_the_nesting_limit() {
+    on_small_stack(|| {
+        let layers = (1..=200).map(|at| format!("  define r{at}: r{} but not banned\n", at - 1));
+        let start = "type doc\n relations\n  define r0: [user]\n  define banned: [user]\n";
+        let snapshot =
+            snapshot(&format!("{start}{}", layers.collect::<String>()), ["doc:1#r0@user:ann".into()]);
+        for relation in (95..105).chain([200]).map(|at| format!("r{at}")) {
+            let asked = sayso_policy::Request::new(Subject::User("ann"), &relation, "doc", "1");
+            let listed =
+                snapshot.search_subjects(&asked, Page::ALL).is_ok_and(|found| found.items == ["ann"]);
+            assert_eq!(listed, snapshot.decide(&asked).is_allow(), "{relation}");
+        }
+    });
+}
+
+#[test]
+fn members_that_sort_after_many_others_are_all_listed() {
+    let others = (0..3000).map(|id| format!("doc:other#viewer@user:m{id}"));
+    let members: BTreeSet<_> =
+        (0..400).map(|id| format!("{}{id}", if id < 20 { "a" } else { "z" })).collect();
+    let tuples = others.chain(members.iter().map(|id| format!("doc:1#viewer@user:{id}")));
+    let snapshot = snapshot("type doc\n relations\n  define viewer: [user]\n", tuples);
+    let asked = sayso_policy::Request::new(Subject::User(""), "viewer", "doc", "1");
+    for limit in [1, 7, 1000] {
+        assert_eq!(
+            pages(limit, |page| snapshot.search_subjects(&asked, page)).unwrap(),
+            Vec::from_iter(members.clone())
+        );
+    }
+}

@@ -75,7 +75,7 @@ fn load(policies: &[Value], effect: &str) -> Snapshot {
     let document = json!({
         "agents": [{"id": "1", "attributes": {"team": "a"}, "capabilities": ["A-b"]},
             {"id": "2", "attributes": {"team": ["a"]}}, {"id": "3"}],
-        "tuples": ["permission:*.use#grantee@agent:*", "group:a#member@agent:1", "group:b#member@agent:2"],
+        "tuples": [if effect == "allow" { "doc:x#other@agent:1" } else { "permission:*.use#grantee@agent:*" }, "group:a#member@agent:1", "group:b#member@agent:2"],
         "policies": policies,
     });
     try_load(document).unwrap()
@@ -95,9 +95,10 @@ fn policies_together_equal_each_alone() {
     for seed in seeds(25) {
         let mut rng = StdRng::seed_from_u64(seed);
         let policies: Vec<_> = (0..rng.random_range(5..20)).map(|name| policy(&mut rng, name)).collect();
-        let [(asking, asking_alone), (denying, denying_alone)] = ["require_approval", "deny"].map(|effect| {
-            (load(&policies, effect), policies.chunks(1).map(|one| load(one, effect)).collect::<Vec<_>>())
-        });
+        let [(asking, asking_alone), (denying, denying_alone), (allowing, allowing_alone)] =
+            ["require_approval", "deny", "allow"].map(|effect| {
+                (load(&policies, effect), policies.chunks(1).map(|one| load(one, effect)).collect::<Vec<_>>())
+            });
         for _ in 0..150 {
             let (input, effects) = (json!({"x": pick(&mut rng, &values)}), pick(&mut rng, &values));
             let (context, properties) =
@@ -114,6 +115,9 @@ fn policies_together_equal_each_alone() {
             assert_eq!(asks(&asking, &request), alone, "{request:?} {policies:#?}");
             certain += alone.iter().filter(|(_, cause)| cause.is_none()).count();
             unknown += alone.iter().filter(|(_, cause)| cause.is_some()).count();
+
+            let allows = |snapshot: &Snapshot| snapshot.decide(&request).is_allow();
+            assert_eq!(allows(&allowing), allowing_alone.iter().any(allows), "{request:?} {policies:#?}");
 
             let could = denying_alone.iter().all(|one| one.could_allow(&request, &[subject]));
             assert_eq!(denying.could_allow(&request, &[subject]), could, "{request:?} {policies:#?}");

@@ -129,3 +129,10 @@ tuples:
         assert_eq!(snapshot.search_actions(&asked, Page::ALL).unwrap().items, ["use"]);
     }
 }
+
+#[test]
+fn an_action_that_is_named_beside_a_wildcard_is_found() {
+    let snapshot = load("{agents: [{id: bot}], policies: [{name: all, effect: allow, action: [read, '*']}]}");
+    let asked = Request::new(Subject::Agent("bot"), "", "doc", "1");
+    assert_eq!(snapshot.search_actions(&asked, Page::ALL).unwrap().items, ["read"]);
+}
