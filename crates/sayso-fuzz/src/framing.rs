@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::events::Events;
-use crate::json::{Quoted, for_action};
+use crate::json::{Quoted, for_action, raw};
 use crate::lines::{Line, Lines};
 use crate::message::{Message, Received};
 
@@ -26,6 +26,12 @@ pub(crate) fn rpc(bytes: &[u8]) {
         if let Some(sent) = sent.as_ref().map(|sent| sent.get(at).unwrap_or(sent)) {
             let params = |of: &Value| of["params"].as_object().cloned().unwrap_or_default();
             assert_eq!((&passed["id"], params(&passed)), (&sent["id"], params(sent)));
+        }
+        let mut edited = message.params.clone();
+        if edited.edit(&["_meta"], |meta| meta.set("added", &1)).is_some() {
+            let mut expected = passed["params"].clone();
+            expected["_meta"]["added"] = 1.into();
+            assert_eq!(serde_json::from_str::<Value>(raw(&edited).get()).unwrap(), expected);
         }
         if let Some(arguments) = message.params.raw("arguments") {
             let mut quoted = Quoted::default();

@@ -18,7 +18,6 @@ mod text;
 #[expect(dead_code, reason = "only the parser is used")]
 #[path = "../../sayso-gateway/src/upstream/events.rs"]
 mod events;
-#[expect(dead_code, reason = "only the parser is used")]
 #[path = "../../sayso-gateway/src/json.rs"]
 mod json;
 #[path = "../../sayso-gateway/src/lines.rs"]

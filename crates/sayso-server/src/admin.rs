@@ -1,19 +1,13 @@
 //! Tuples, the policy file, tokens and organizations.
 
-use axum::extract::{FromRequest, FromRequestParts, Request};
 use sayso::policy::Document;
 use sayso::store::Revision;
 use sayso::{Applied, NewToken, OrganizationInfo, TokenInfo, TokenRequest, TupleChanges};
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Failure;
-use crate::extract::{Admin, Auth, Id, Json, Nothing, Query, parse, read_body};
-use crate::limits::{ADMIN_BODY_BYTES, SMALL_BODY_BYTES};
-use crate::openapi::{Describe, Operation};
+use crate::extract::{Admin, Auth, Id, Json, Large, Nothing, Query, aside};
 use crate::reply::{All, Reply, all, ok, private};
-use crate::routes::App;
 use crate::table::Table;
 
 pub(crate) fn routes(table: &mut Table) {
@@ -27,35 +21,6 @@ pub(crate) fn routes(table: &mut Table) {
     table.get("/api/v1/orgs", organizations, "List organizations");
     table.post("/api/v1/orgs", create_organization, "Create an organization");
     table.get("/api/v1/whoami", whoami, "Identify the caller");
-}
-
-/// As [`Json`], for a body that may take long to parse.
-struct Large<T>(T);
-
-impl<T: DeserializeOwned + Send + 'static> FromRequest<App> for Large<T> {
-    type Rejection = Failure;
-
-    async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
-        let (mut parts, body) = request.into_parts();
-        Query::<Nothing>::from_request_parts(&mut parts, app).await?;
-        let bytes = read_body(body, ADMIN_BODY_BYTES).await?;
-        let is_small = bytes.len() <= SMALL_BODY_BYTES;
-        let parse = move || parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self);
-        if is_small { parse() } else { aside(parse).await }
-    }
-}
-
-impl<T: JsonSchema> Describe for Large<T> {
-    fn describe(operation: &mut Operation<'_>) {
-        operation.body::<T>();
-    }
-}
-
-/// Works on a thread where it holds up no other request.
-async fn aside<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.map_err(sayso::Error::from)?
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -33,6 +33,9 @@ pub(crate) struct Admin(pub(crate) Caller);
 /// A JSON body on a request with no query string. No body reads as `{}`.
 pub(crate) struct Json<T>(pub(crate) T);
 
+/// As [`Json`], for an admin's body, which may take long to parse.
+pub(crate) struct Large<T>(pub(crate) T);
+
 /// A request with a JSON body that its handler reads by rules of its own, as a `T`.
 pub(crate) struct Unread<T>(pub(crate) Request, pub(crate) PhantomData<T>);
 
@@ -145,14 +148,36 @@ impl FromRequestParts<App> for Admin {
     }
 }
 
+impl<T: DeserializeOwned + Send + 'static> FromRequest<App> for Large<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
+        let bytes = json_body(request, limits::ADMIN_BODY_BYTES).await?;
+        let is_small = bytes.len() <= limits::SMALL_BODY_BYTES;
+        let parse = move || parse(&bytes).map(Self);
+        if is_small { parse() } else { aside(parse).await }
+    }
+}
+
+async fn json_body(request: Request, most: usize) -> Result<Vec<u8>, Failure> {
+    // Ignoring `?dryRun=true` or `?idempotencyKey=k` would run what the caller meant to hold back.
+    let Nothing {} = query(request.uri())?;
+    let bytes = read_body(request.into_body(), most).await?;
+    Ok(if bytes.trim_ascii().is_empty() { b"{}".into() } else { bytes })
+}
+
+/// Works on a thread where it holds up no other request.
+pub(crate) async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(work).await.map_err(sayso::Error::from)?
+}
+
 impl<T: DeserializeOwned> FromRequest<App> for Json<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, _: &App) -> Result<Self, Failure> {
-        // Ignoring `?dryRun=true` or `?idempotencyKey=k` would run what the caller meant to hold back.
-        let Nothing {} = query(request.uri())?;
-        let bytes = read_body(request.into_body(), limits::BODY_BYTES).await?;
-        parse(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
+        parse(&json_body(request, limits::BODY_BYTES).await?).map(Self)
     }
 }
 
@@ -197,6 +222,12 @@ impl Describe for Admin {
     fn describe(operation: &mut Operation<'_>) {
         Auth::describe(operation);
         operation.note("For admins.");
+    }
+}
+
+impl<T: JsonSchema> Describe for Large<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        Json::<T>::describe(operation);
     }
 }
 

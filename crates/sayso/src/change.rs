@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::caller::Scope;
-use crate::consequences::consequences;
-use crate::state::pack::{Effect, each_effect, kind_of};
+use crate::consequences::{AtStake, consequences};
+use crate::state::pack::{Effect, each_effect};
 use crate::state::{State, blocking, rows};
 use crate::store::{Change, Commit, Committed, FactRow, Lines, Revision, Write};
 use crate::{Caller, Error, Result, limits};
@@ -92,19 +92,14 @@ async fn prepare(
         changes.iter().any(|(Change::Put(row) | Change::Remove(row))| row.last_packed().is_some());
     let is_quick = changes.len() <= QUICK_CHANGES && !has_packs;
     let work = move || -> Result<_> {
-        let (mut log, mut may_end) = (Vec::new(), Vec::new());
+        let (mut log, mut at_stake) = (Vec::new(), AtStake::default());
         each_effect(&changes, |effect, fact| {
             log.extend((log.len() <= LOGGED_CHANGES).then(|| effect.on(fact)));
-            // These come by the million, and end no session, token or grant.
-            let is_harmless = matches!(
-                (effect, kind_of(&fact.key)),
-                (Effect::Added, "tuple" | "agent" | "resource") | (_, "entry")
-            );
-            may_end.extend((!is_harmless).then(|| effect.on(fact)));
+            at_stake.note(effect, fact)?;
             if effect == Effect::Removed { Ok(()) } else { check_storable(fact) }
         })?;
         let mut next = state.after(&changes)?;
-        let (more, ended) = consequences(&caller, (&state, &next), &may_end)?;
+        let (more, ended) = consequences(&caller, (&state, &next), at_stake)?;
         if !more.is_empty() {
             next = State { head: next.head, ..next.after(&more)? };
             log.extend_from_slice(&more);

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::oauth::{Revocation, member};
 use crate::state::State;
+use crate::state::pack::Effect;
 use crate::state::rows::Stored;
 use crate::store::{Change, FactRow, Lines};
 use crate::{Caller, Grant, Result};
@@ -39,7 +40,7 @@ impl Standing {
     }
 }
 
-/// What must go in the same commit as `changes`, which lead from one state to the other.
+/// What must go in the same commit as the changes that lead from one state to the other.
 ///
 /// Whoever is stopped loses their access tokens and sessions. Whoever is removed also loses their keys, secrets and
 /// grants, which would otherwise pass to the next holder of the id. This is here, below every way of
@@ -47,11 +48,11 @@ impl Standing {
 pub(crate) fn consequences(
     caller: &Caller,
     (before, after): (&State, &State),
-    changes: &[Change],
+    at_stake: AtStake,
 ) -> Result<(Vec<Change>, Lines)> {
     let (now, mut more, mut audit) = (caller.now(), Vec::new(), Lines::default());
     let (mut stopped, mut gone) = (distrusted(&before.snapshot, &after.snapshot), BTreeSet::new());
-    for named in affected(changes)? {
+    for named in at_stake.0 {
         let subject = member(&named);
         let (was, is) = (Standing::of(&before.snapshot, subject), Standing::of(&after.snapshot, subject));
         if was == Standing::Good && is != Standing::Good {
@@ -122,24 +123,26 @@ fn lost_workloads<'a>(earlier: &'a Issuer, later: Option<&Issuer>) -> Vec<&'a Wo
     earlier.workloads.iter().filter(|one| !trusts || !is_listed(one)).collect()
 }
 
-/// The agents and users whose standing the changes may lower.
-fn affected(changes: &[Change]) -> Result<BTreeSet<ObjectRef>> {
-    let mut subjects = BTreeSet::new();
-    for change in changes {
-        let (Change::Put(row) | Change::Remove(row)) = change;
-        match (row.key.split_once(' '), change) {
-            (Some(("agent" | "kill", id)), _) => subjects.extend(ObjectRef::new(Subject::AGENT, id)),
-            (Some(("suspension", subject)), _) => subjects.extend(subject.parse::<ObjectRef>()),
-            (Some(("user", id)), _) => subjects.extend(ObjectRef::new(Subject::USER, id)),
+/// The agents and users whose standing some changes may lower.
+#[derive(Default)]
+pub(crate) struct AtStake(BTreeSet<ObjectRef>);
+
+impl AtStake {
+    pub(crate) fn note(&mut self, effect: Effect, row: &FactRow) -> Result<()> {
+        match (row.key.split_once(' '), effect) {
+            (Some(("agent", _)), Effect::Added) => {}
+            (Some(("agent" | "kill", id)), _) => self.0.extend(ObjectRef::new(Subject::AGENT, id)),
+            (Some(("suspension", subject)), _) => self.0.extend(subject.parse::<ObjectRef>()),
+            (Some(("user", id)), _) => self.0.extend(ObjectRef::new(Subject::USER, id)),
             // A user with no record is known for as long as a tuple names them.
-            (Some(("tuple", text)), Change::Remove(_)) if text.contains("user:") => {
+            (Some(("tuple", text)), Effect::Removed) if text.contains("user:") => {
                 if let Stored::Fact(Fact::Tuple(tuple)) = row.read()? {
                     let named = [tuple.object()].into_iter().chain(tuple.subject().object());
-                    subjects.extend(named.filter(|named| named.kind() == Subject::USER).cloned());
+                    self.0.extend(named.filter(|named| named.kind() == Subject::USER).cloned());
                 }
             }
             _ => {}
         }
+        Ok(())
     }
-    Ok(subjects)
 }

@@ -60,7 +60,8 @@ impl Planner for TupleChanges {
                 )));
             }
         }
-        let stored = caller.facts(wanted.keys().cloned().collect()).await?;
+        let held = wanted.iter().filter(|(_, (tuple, _))| state.snapshot.has_tuple(tuple));
+        let stored = caller.facts(held.map(|(key, _)| key.clone()).collect()).await?;
         let mut stored: BTreeMap<String, FactRow> =
             stored.into_iter().map(|row| (row.key.clone(), row)).collect();
 

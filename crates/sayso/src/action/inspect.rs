@@ -147,6 +147,7 @@ impl Caller {
                 break;
             }
             let (sequence, agent) = (page.position.1, agent.map(Into::into));
+            page.at_once = page.at_once.min(limits::SCANNED_ACTIONS - scanned);
             let query = if is_open {
                 ActionQuery::Open { sequence, agent }
             } else {

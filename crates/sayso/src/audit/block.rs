@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use super::{AuditEntry, Lines};
+use super::Lines;
 use crate::Millis;
 use crate::store::StoreError;
 
@@ -101,32 +101,6 @@ impl Block {
             .filter(plausible)
             .ok_or_else(|| self.damaged("the size is wrong"))?;
         lz4_flex::block::decompress_size_prepended(packed).map_err(|error| self.damaged(error))
-    }
-
-    /// Oldest first.
-    pub(crate) fn entries(&self) -> Result<Vec<AuditEntry>, StoreError> {
-        self.entries_where(|_| true)
-    }
-
-    /// Those whose line passes the test. No other is parsed.
-    pub(crate) fn entries_where(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<AuditEntry>, StoreError> {
-        let text = self.text()?;
-        let lines = (self.first()..).zip(text.split_inclusive(|&byte| byte == b'\n'));
-        let entries = lines.filter(|(_, line)| test(line)).map(|(id, line)| {
-            let (created_at, event_type, actor_type, actor_id, target_type, target_id, context) =
-                serde_json::from_slice(line).map_err(|error| self.damaged(error))?;
-            Ok(AuditEntry {
-                id,
-                created_at,
-                event_type,
-                actor_type,
-                actor_id,
-                target_type,
-                target_id,
-                context,
-            })
-        });
-        entries.collect()
     }
 
     fn damaged(&self, cause: impl fmt::Display) -> StoreError {

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use sayso_policy::Organization;
 use tokio::task::JoinHandle;
 
+use super::line::{Line, Unpacked};
 use super::walk::{self, NEWEST, Walk};
 use super::{AuditEntry, Queue};
 use crate::store::{AuditQuery, Store};
@@ -60,10 +61,10 @@ async fn deliver_new(
         let last = delivered.entry(organization.number).or_default();
         let mut blocks = Walk::new(store, organization.number, AuditQuery::After(*last));
         while let Some(block) = blocks.next().await? {
-            let done = *last;
-            for entry in block.entries()?.iter().filter(|entry| entry.id > done) {
-                sink.deliver(&organization, entry).await?;
-                *last = entry.id;
+            let (done, unpacked) = (*last, Unpacked::of(&block)?);
+            for (id, line) in unpacked.lines().into_iter().filter(|(id, _)| *id > done) {
+                sink.deliver(&organization, &Line::parse(id, line)?.into_entry()?).await?;
+                *last = id;
             }
         }
     }

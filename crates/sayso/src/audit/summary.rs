@@ -35,8 +35,10 @@ pub(crate) struct Summaries {
 struct Made {
     oldest_first: VecDeque<Arc<Summary>>,
     bytes: usize,
-    /// The last block that they cover. While the store has it, the chain says that it has the others too.
+    /// The last block that they cover.
     end: Anchor,
+    /// The block after it. While the store has that, the chain says that they miss none.
+    proof: Anchor,
 }
 
 pub(super) struct Summary {
@@ -102,22 +104,23 @@ impl Caller {
         let Some((oldest, newest)) = block(OLDEST).await?.zip(block(NEWEST).await?) else {
             return Ok(Vec::new());
         };
-        let (mut known, end) = {
+        let (mut known, end, proof) = {
             let mut made = all.made();
             // Retention may have taken a part of the oldest stretch.
             made.drop_oldest_while(|summary, _| *summary.stretches.start() <= stretch_of(oldest.last));
-            (Vec::from(made.oldest_first.clone()), made.end.clone())
+            (Vec::from(made.oldest_first.clone()), made.end.through, made.proof.clone())
         };
-        let stored_end = block(AuditQuery::After(end.through - 1)).await?;
+        let stored = block(AuditQuery::After(proof.through - 1)).await?;
         let is_kept =
-            stored_end.is_some_and(|stored| (stored.last, &stored.link) == (end.through, &end.link));
-        let through = if is_kept { end.through } else { oldest.last };
+            stored.is_some_and(|stored| (stored.last, &stored.link) == (proof.through, &proof.link));
+        let through = if is_kept { end } else { oldest.last };
         if stretch_of(newest.last) - stretch_of(through) > FEW
             && let Ok(alone) = Arc::clone(&all.making).try_lock_owned()
         {
             let mut made = all.made();
             if !is_kept {
-                *made = Made { end: Anchor { through, link: oldest.link }, ..Made::default() };
+                let end = Anchor { through, link: oldest.link };
+                *made = Made { proof: end.clone(), end, ..Made::default() };
             }
             let (caller, from) = (self.clone(), made.end.clone());
             tokio::spawn(async move {
@@ -147,7 +150,7 @@ impl Caller {
                 first = stretches.end() + 1;
                 let summary = blocking(move || Summary::of(stretches, &whole)).await?;
                 let mut made = self.org.summaries.made();
-                (made.end, made.bytes) = (end, made.bytes + summary.bytes());
+                (made.end, made.proof, made.bytes) = (end, reached.clone(), made.bytes + summary.bytes());
                 made.oldest_first.push_back(Arc::new(summary));
                 made.drop_oldest_while(|_, bytes| bytes > MOST_BYTES);
             }

@@ -5,7 +5,7 @@ use std::vec;
 
 use super::Block;
 use crate::Result;
-use crate::store::{AuditQuery, Store};
+use crate::store::{AuditQuery, Store, ends_listing};
 
 /// A read from the store is of about this many bytes, so that the commits behind it hardly wait.
 const READ_BYTES: usize = 512 << 10;
@@ -51,7 +51,8 @@ impl<'a> Walk<'a> {
         {
             let query = self.leap(query);
             let mut blocks = self.store.audit(self.org, query, self.next_read).await?;
-            self.rest = blocks.last().filter(|_| blocks.len() == self.next_read).map(|block| match query {
+            let are_last = ends_listing(blocks.iter().map(|block| block.body.len()), self.next_read);
+            self.rest = blocks.last().filter(|_| !are_last).map(|block| match query {
                 AuditQuery::Before(_) => AuditQuery::Before(block.last),
                 AuditQuery::After(_) => AuditQuery::After(block.last),
             });

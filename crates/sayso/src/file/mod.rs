@@ -154,6 +154,8 @@ impl Loader {
         problems.retain(|problem| model_is_sound || problem.path.first().is_none_or(|key| key != "tuples"));
         self.problems.extend(problems);
         let fits = |tuple: &Tuple| if model_is_sound { model.check_tuple(tuple) } else { Ok(()) };
+        // A faulty document may not pack, and its tuple files are still to be checked.
+        let document = if self.problems.is_empty() { document } else { Document::default() };
         let document = self.pack(policy, document, &files, fits).map_err(|error| self.problems.push(error));
         for (at, test) in tests.iter_mut().enumerate().filter(|_| model_is_sound) {
             let problems = test.problems(&model).into_iter();

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use sayso_policy::Editor;
 
+use super::log::Log;
 use super::pack::{Effect, Unpacker, each_effect};
 use super::rows::Stored;
 use super::{State, blocking};
 use crate::Result;
-use crate::store::{Change, FactRow, Head, LogEntry, StoreError};
+use crate::store::{Change, FactRow, Head, StoreError};
 
 pub(super) struct Draft {
     editor: Editor,
@@ -44,6 +45,8 @@ impl Draft {
     pub(super) fn load(&mut self, row: &FactRow) -> Result<(), StoreError> {
         match row.last_packed() {
             Some(_) => Unpacker::new([row])?.each(|fact| self.put(fact)),
+            // No apply could ever remove it.
+            None if row.from_file => Err(row.damaged("the policy file owns it, and it is in no pack")),
             None => self.put(row),
         }
     }
@@ -69,16 +72,9 @@ impl Draft {
         })
     }
 
-    /// Gives too whether the log changes anything that the policy file owns.
-    pub(super) async fn replay(mut self, log: Vec<LogEntry>, head: Head) -> Result<(State, bool)> {
+    pub(super) async fn replay(mut self, Log { entries, head, .. }: Log<'_>) -> Result<State> {
         blocking(move || {
-            let mut has_apply = false;
-            for entry in log {
-                let changes: Vec<_> = serde_json::from_str(&entry.body).map_err(StoreError::failed)?;
-                has_apply |= changes.iter().any(|(Change::Put(row) | Change::Remove(row))| row.from_file);
-                self.apply(&changes)?;
-            }
-            Ok::<_, StoreError>((self.finish(head), has_apply))
+            entries.iter().try_for_each(|entry| self.apply(&entry.changes()?)).map(|()| self.finish(head))
         })
         .await
     }

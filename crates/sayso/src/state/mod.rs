@@ -2,6 +2,7 @@
 
 mod draft;
 mod freshness;
+mod log;
 pub(crate) mod pack;
 pub(crate) mod rows;
 mod scan;
@@ -15,7 +16,9 @@ use tokio::sync::RwLock;
 
 use self::draft::Draft;
 pub(crate) use self::freshness::{Freshness, Moment};
-use self::scan::Scan;
+use self::log::Log;
+use self::pack::PACK;
+use self::scan::{PAGE, Scan};
 use crate::Result;
 use crate::audit::Summaries;
 use crate::delegation::Grants;
@@ -23,7 +26,7 @@ use crate::directory::Entries;
 use crate::key::Seed;
 use crate::oauth::Credentials;
 use crate::session::Sessions;
-use crate::store::{Change, Head, LogEntry, Revision, Store, StoreError};
+use crate::store::{Change, Head, Store, StoreError};
 use crate::tally::Uncounted;
 use crate::token::Tokens;
 
@@ -63,35 +66,52 @@ pub(crate) struct State {
 impl State {
     /// Reads an organization's whole state.
     pub(crate) async fn load(store: &dyn Store, organization: &Organization) -> Result<Self> {
-        let org = organization.number;
         loop {
-            let (start, _) = store.changes(org, Revision::MAX).await?;
-            let mut draft =
-                Draft::of(&Self { snapshot: Snapshot::new(organization.clone()), ..Self::default() });
-            let mut scan = Scan::new(store, org);
-            let mut rows = scan.next_page().await?;
-            while !rows.is_empty() {
-                let put = blocking(move || rows.iter().try_for_each(|row| draft.load(row)).map(|()| draft));
-                (draft, rows) = tokio::try_join!(put, scan.next_page())?;
-            }
-            // The pages may be of different revisions. Replaying the log over them makes them of one,
-            // unless it has an apply: a fact may then have moved to a pack that had been passed.
-            let (head, log) = store.changes(org, start.revision).await?;
-            if leads(&log, start, head)
-                && let (state, false) = draft.replay(log, head).await?
-            {
+            if let Some(state) = Self::try_load(store, organization).await? {
                 return Ok(state);
             }
+        }
+    }
+
+    /// The pages may be of different revisions, and replaying the log over them makes them of one.
+    /// `None` if the log cannot do that.
+    async fn try_load(store: &dyn Store, organization: &Organization) -> Result<Option<Self>> {
+        let mut log = Log::from_now(store, organization.number).await?;
+        // An apply may move a fact to a pack that has been passed, which no log tells. So the packs
+        // are fetched first, which is quick, and only that part must overlap no apply.
+        let (mut scan, mut packs) = (Scan::new(store, organization.number), Vec::new());
+        while let Some(pack) = scan.next_with(PACK).await? {
+            packs.push(pack);
+        }
+        if !log.read_on().await? || log.has_apply()? {
+            return Ok(None);
+        }
+        let mut draft = Draft::of(&Self { snapshot: Snapshot::new(organization.clone()), ..Self::default() });
+        let (mut scan, mut packs) = (Scan::new(store, organization.number), packs.into_iter());
+        loop {
+            let mut rows = Vec::from_iter(packs.by_ref().take(PAGE));
+            if rows.is_empty() {
+                rows = scan.next_loose_page().await?;
+            }
+            // After every page, or a long load could never keep up with the log's pruning.
+            if !log.read_on().await? {
+                return Ok(None);
+            }
+            if rows.is_empty() {
+                return draft.replay(log).await.map(Some);
+            }
+            draft = blocking(move || rows.into_iter().try_for_each(|row| draft.load(&row)).map(|()| draft))
+                .await?;
         }
     }
 
     /// The store's present state, or `None` if that is this one.
     pub(crate) async fn latest(&self, store: &dyn Store) -> Result<Option<Self>> {
         let organization = self.snapshot.organization();
-        let (head, log) = store.changes(organization.number, self.head.revision).await?;
-        match head == self.head {
-            true => Ok(None),
-            false if leads(&log, self.head, head) => Ok(Some(Draft::of(self).replay(log, head).await?.0)),
+        let mut log = Log::from(store, organization.number, self.head);
+        match log.read_on().await? {
+            true if log.head == self.head => Ok(None),
+            true => Draft::of(self).replay(log).await.map(Some),
             false => Self::load(store, organization).await.map(Some),
         }
     }
@@ -102,13 +122,6 @@ impl State {
         draft.apply(changes)?;
         Ok(draft.finish(Head { revision: self.head.revision + 1, stamp: random_number() }))
     }
-}
-
-/// Whether the log is the whole way from one revision to another. It is not after a large change,
-/// a pruning or a restore of the database.
-fn leads(log: &[LogEntry], from: Head, to: Head) -> bool {
-    log.first().map_or(to, |first| first.follows) == from
-        && log.iter().map(|entry| entry.follows.revision).eq(from.revision..to.revision)
 }
 
 /// 62 random bits.

@@ -7,7 +7,7 @@ use crate::store::{FactRow, Store};
 use crate::{Caller, Result};
 
 /// The most rows read from the store at a time. Each may be a pack.
-const PAGE: usize = 1024;
+pub(super) const PAGE: usize = 1024;
 
 /// One pass over an organization's rows in the order of their keys. It can leap ahead, and reads more
 /// at a time the longer it has not.
@@ -25,8 +25,21 @@ impl<'a> Scan<'a> {
         Self { store, org, read: VecDeque::new(), unread: Some(String::new()), page: PAGE }
     }
 
-    /// Empty at the end.
-    pub(super) async fn next_page(&mut self) -> Result<Vec<FactRow>> {
+    /// Rows that are not packs. Empty at the end.
+    pub(super) async fn next_loose_page(&mut self) -> Result<Vec<FactRow>> {
+        loop {
+            let mut rows = self.next_page().await?;
+            rows.retain(|row| row.last_packed().is_none());
+            if let Some(unread) = self.unread.as_mut().filter(|unread| unread.starts_with(PACK)) {
+                *unread = PACK.replace(' ', "!");
+            }
+            if !rows.is_empty() || self.unread.is_none() {
+                return Ok(rows);
+            }
+        }
+    }
+
+    async fn next_page(&mut self) -> Result<Vec<FactRow>> {
         let Some(from) = self.unread.take() else { return Ok(Vec::new()) };
         let rows = self.store.scan_facts(self.org, &from, self.page).await?;
         // No key holds a lower character.

@@ -203,3 +203,8 @@ fn a_json_file_reads_as_it_would_as_yaml() {
         assert_eq!(json, yaml, "{lists}");
     }
 }
+
+#[test]
+fn a_fault_that_could_not_be_stored_is_told_once() {
+    assert_fails("resources:\n  - {type: doc, id: ''}\n", 2, &["id"]);
+}

@@ -8,18 +8,18 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::database::{Database, PATIENCE, Params};
-use super::{charge_id, key};
+use super::rows::{charge_id, key, only};
 use crate::store::{
     ActionBase, ActionWrite, Change, Committed, Head, LOGGED_REVISIONS, Lines, StoreError, next_share,
 };
 
-/// A change of more facts than this may take [`CHUNK_PATIENCE`].
-const FEW: usize = 256;
+/// A change of more bytes than this may take [`CHUNK_PATIENCE`].
+const FEW_BYTES: usize = 32 << 10;
 /// No more are added to a statement once its actions are this large.
 const GROUP_BYTES: usize = 16 << 20;
-/// The most facts in one statement.
-pub(super) const CHUNK: usize = 20_000;
-/// How long a statement of that many may take.
+/// No more facts are added to a statement once they are this large.
+const CHUNK_BYTES: usize = 2 << 20;
+/// How long a statement of that size may take.
 pub(super) const CHUNK_PATIENCE: Duration = Duration::from_secs(120);
 
 /// A commit that changes no fact.
@@ -143,7 +143,7 @@ async fn send(database: &Database, org: i64, group: &[Step]) -> Result<Option<Ve
     let rows = database
         .query("SELECT {schema}.commit_steps($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)", params)
         .await?;
-    Ok(super::only(&rows)?.try_get(0)?)
+    Ok(only(&rows)?.try_get(0)?)
 }
 
 /// The next revision of an organization.
@@ -158,9 +158,15 @@ pub(super) struct Facts {
 
 impl Facts {
     pub(super) async fn commit(self, database: &Database) -> Result<Committed, StoreError> {
-        let (session, mut chunks) = (database.session().await?, self.changes.chunks(CHUNK));
-        let (is_large, patience) =
-            (chunks.len() > 1, if self.changes.len() > FEW { CHUNK_PATIENCE } else { PATIENCE });
+        let session = database.session().await?;
+        let mut bytes = 0;
+        let goes_on = |last: &Change, _: &Change| {
+            bytes = if bytes >= CHUNK_BYTES { 0 } else { bytes } + size(last);
+            bytes < CHUNK_BYTES
+        };
+        let mut chunks = Vec::from_iter(self.changes.chunk_by(goes_on)).into_iter();
+        let is_small = self.changes.iter().map(size).sum::<usize>() <= FEW_BYTES;
+        let (is_large, patience) = (chunks.len() > 1, if is_small { PATIENCE } else { CHUNK_PATIENCE });
         if is_large {
             // This node holds the organization's lock between statements, so it must not stall there.
             let begin =
@@ -183,7 +189,7 @@ impl Facts {
             &self.log,
             &LOGGED_REVISIONS,
         ];
-        let done: bool = super::only(&session.query(sql, params, patience).await?)?.try_get(0)?;
+        let done: bool = only(&session.query(sql, params, patience).await?)?.try_get(0)?;
         for (keys, bodies, from_files) in chunks.filter(|_| done).map(columns) {
             session
                 .query(
@@ -199,6 +205,11 @@ impl Facts {
         session.finish();
         Ok(if done { Committed::Done } else { Committed::Stale })
     }
+}
+
+/// With what any row costs, however short.
+fn size((Change::Put(row) | Change::Remove(row)): &Change) -> usize {
+    64 + row.key.len() + row.body.len()
 }
 
 fn columns(changes: &[Change]) -> (Vec<&str>, Vec<Option<&str>>, Vec<bool>) {

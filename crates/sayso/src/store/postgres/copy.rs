@@ -9,7 +9,7 @@ use tokio_postgres::types::Type;
 
 use super::commit::CHUNK_PATIENCE;
 use super::database::{Database, PATIENCE, Params};
-use super::{action, block, charge_id, count, fact, key, only, organization, split_key};
+use super::rows::{action, block, charge_id, count, fact, key, only, organization, split_key};
 use crate::store::{CountRow, Row, StoreError};
 
 type Read = fn(&tokio_postgres::Row) -> Result<Row, tokio_postgres::Error>;

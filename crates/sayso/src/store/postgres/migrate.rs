@@ -1,9 +1,41 @@
 //! The schema, and its numbered migrations.
 
+use std::str::FromStr;
+use std::sync::Arc;
+
 use tokio_postgres::Client;
 
-use super::Schema;
 use crate::store::StoreError;
+
+/// The name of the schema that holds all of sayso's tables and functions. The default is `sayso`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema(pub(super) Arc<str>);
+
+impl Schema {
+    pub(super) fn qualify(&self, sql: &str) -> String {
+        sql.replace("{schema}", &format!("\"{}\"", self.0))
+    }
+}
+
+impl Default for Schema {
+    fn default() -> Self {
+        Self("sayso".into())
+    }
+}
+
+impl FromStr for Schema {
+    type Err = StoreError;
+
+    fn from_str(name: &str) -> Result<Self, StoreError> {
+        let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        match plain && name.len() <= 60 && name.starts_with(|first: char| !first.is_ascii_digit()) {
+            true => Ok(Self(name.into())),
+            false => Err(StoreError::failed(
+                "a schema's name has up to 60 lower-case letters, digits and `_`, and no digit first",
+            )),
+        }
+    }
+}
 
 /// Applied in order. A released one never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001_start.sql")];

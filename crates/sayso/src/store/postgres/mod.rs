@@ -1,14 +1,14 @@
 //! The store for several nodes.
 
+mod actions;
 mod commit;
 mod connect;
 mod copy;
 mod database;
 mod migrate;
 mod nodes;
-
-use std::str::FromStr;
-use std::sync::Arc;
+mod purge;
+mod rows;
 
 use async_trait::async_trait;
 pub use deadpool_postgres;
@@ -18,12 +18,14 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::commit::{CHUNK_PATIENCE, Facts, Groups, Step};
 use self::database::{Database, Params};
+pub use self::migrate::Schema;
 use self::nodes::Notices;
+use self::rows::{Read, block, charge_id, conditional, count, fact, key, only, organization, page};
 use super::{
     ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, CountRow, FactRow,
     Head, LogEntry, Purge, Revision, Row, Store, StoreError, Usage, Write,
 };
-use crate::{Counts, Millis};
+use crate::Millis;
 
 /// The size of the pool that [`Postgres::connect`] makes.
 const CONNECTIONS: usize = 12;
@@ -35,36 +37,6 @@ pub struct Postgres {
     notices: Notices,
     /// A host's pool is not this store's to close.
     owns_pool: bool,
-}
-
-/// The name of the schema that holds all of sayso's tables and functions. The default is `sayso`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Schema(Arc<str>);
-
-impl Schema {
-    fn qualify(&self, sql: &str) -> String {
-        sql.replace("{schema}", &format!("\"{}\"", self.0))
-    }
-}
-
-impl Default for Schema {
-    fn default() -> Self {
-        Self("sayso".into())
-    }
-}
-
-impl FromStr for Schema {
-    type Err = StoreError;
-
-    fn from_str(name: &str) -> Result<Self, StoreError> {
-        let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        match plain && name.len() <= 60 && name.starts_with(|first: char| !first.is_ascii_digit()) {
-            true => Ok(Self(name.into())),
-            false => Err(StoreError::failed(
-                "a schema's name has up to 60 lower-case letters, digits and `_`, and no digit first",
-            )),
-        }
-    }
 }
 
 impl Postgres {
@@ -112,91 +84,6 @@ impl Postgres {
     ) -> Result<Vec<T>, StoreError> {
         Ok(self.database.query(sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
     }
-
-    /// `octet_length` reads no large value, so those past the page's end cost nothing.
-    async fn page_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
-        let columns = "sequence, version, waits_until, action, progress, is_open, notice_due";
-        let sql = format!(
-            "SELECT {columns} FROM (
-                 SELECT *, sum(octet_length(action)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(action) AS earlier
-                 FROM (SELECT {columns} FROM {{schema}}.actions WHERE {condition}) page
-             ) sized WHERE earlier < {}",
-            crate::limits::PAGE_BYTES
-        );
-        self.rows(&sql, params, action).await
-    }
-
-    async fn actions_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
-        let sql = format!(
-            "SELECT sequence, version, waits_until, action, progress, is_open, notice_due FROM {{schema}}.actions WHERE {condition}"
-        );
-        self.rows(&sql, params, action).await
-    }
-}
-
-fn key(org: i64, id: &str) -> String {
-    format!("{org} {id}")
-}
-
-fn charge_id(org: i64, action: &str, total: &str) -> String {
-    format!("{org} {action} {total}")
-}
-
-fn split_key(key: &str) -> Option<(i64, &str)> {
-    key.split_once(' ').and_then(|(org, id)| Some((org.parse().ok()?, id)))
-}
-
-fn only(rows: &[tokio_postgres::Row]) -> Result<&tokio_postgres::Row, StoreError> {
-    rows.first().ok_or_else(|| StoreError::failed("PostgreSQL gave no row where one must be"))
-}
-
-/// Reads the answer of a function that gives null if the revision is stale, or else whether it wrote.
-fn conditional(rows: &[tokio_postgres::Row]) -> Result<Committed, StoreError> {
-    Ok(match only(rows)?.try_get(0)? {
-        None => Committed::Stale,
-        Some(true) => Committed::Done,
-        Some(false) => Committed::Conflict,
-    })
-}
-
-type Read<T> = Result<T, tokio_postgres::Error>;
-
-fn organization(row: &tokio_postgres::Row) -> Read<(Organization, Head)> {
-    let organization = Organization { number: row.try_get(0)?, slug: row.try_get::<_, &str>(1)?.into() };
-    Ok((organization, Head { revision: row.try_get(2)?, stamp: row.try_get(3)? }))
-}
-
-fn fact(row: &tokio_postgres::Row) -> Read<FactRow> {
-    Ok(FactRow { key: row.try_get(0)?, body: row.try_get::<_, &str>(1)?.into(), from_file: row.try_get(2)? })
-}
-
-fn action(row: &tokio_postgres::Row) -> Read<ActionRow> {
-    let (sequence, version, waits_until) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
-    Ok(ActionRow {
-        sequence,
-        version,
-        waits_until,
-        action: row.try_get(3)?,
-        progress: row.try_get(4)?,
-        is_open: row.try_get(5)?,
-        notice_due: row.try_get(6)?,
-    })
-}
-
-fn count(row: &tokio_postgres::Row) -> Read<CountRow> {
-    let (allowed, asked, denied) = (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
-    let counts = Counts { allowed, asked, denied, approved: row.try_get(5)?, rejected: row.try_get(6)? };
-    Ok(CountRow { key: row.try_get(0)?, hour: row.try_get(1)?, counts })
-}
-
-fn block(row: &tokio_postgres::Row) -> Read<Block> {
-    Ok(Block {
-        last: row.try_get(0)?,
-        count: row.try_get(1)?,
-        body: row.try_get(2)?,
-        previous: row.try_get(3)?,
-        link: row.try_get(4)?,
-    })
 }
 
 #[async_trait]
@@ -264,11 +151,7 @@ impl Store for Postgres {
     }
 
     async fn action(&self, org: i64, by: ActionKey) -> Result<Option<ActionRow>, StoreError> {
-        let (condition, id) = match by {
-            ActionKey::Action(id) => ("key = $1", id),
-            ActionKey::Lease(id) => ("key = (SELECT l.action FROM {schema}.leases l WHERE l.key = $1)", id),
-        };
-        Ok(self.actions_where(condition, &[&key(org, &id)]).await?.pop())
+        self.find_action(org, by).await
     }
 
     async fn actions(
@@ -277,48 +160,7 @@ impl Store for Postgres {
         query: ActionQuery,
         limit: usize,
     ) -> Result<Vec<ActionRow>, StoreError> {
-        let limit = limit as i64;
-        match query {
-            ActionQuery::Before { sequence, agent: None } => {
-                self.page_where(
-                    "org = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3",
-                    &[&org, &sequence, &limit],
-                )
-                .await
-            }
-            ActionQuery::Before { sequence, agent: Some(agent) } => {
-                let condition = "org = $1 AND agent = $2 AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
-                self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
-            }
-            ActionQuery::Open { sequence, agent: None } => {
-                let condition = "org = $1 AND is_open AND sequence < $2 ORDER BY sequence DESC LIMIT $3";
-                self.page_where(condition, &[&org, &sequence, &limit]).await
-            }
-            ActionQuery::Open { sequence, agent: Some(agent) } => {
-                let condition =
-                    "org = $1 AND agent = $2 AND is_open AND sequence < $3 ORDER BY sequence DESC LIMIT $4";
-                self.page_where(condition, &[&org, &agent, &sequence, &limit]).await
-            }
-            ActionQuery::NoticeDue(now) => {
-                self.page_where(
-                    "org = $1 AND notice_due <= $2 ORDER BY notice_due LIMIT $3",
-                    &[&org, &now, &limit],
-                )
-                .await
-            }
-            ActionQuery::After(sequence) => {
-                self.page_where(
-                    "org = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
-                    &[&org, &sequence, &limit],
-                )
-                .await
-            }
-            ActionQuery::Waiting { until, sequence } => {
-                let condition = "org = $1 AND waits_until IS NOT NULL AND (waits_until, sequence) > ($2, $3)
-                                 ORDER BY waits_until, sequence LIMIT $4";
-                self.page_where(condition, &[&org, &until, &sequence, &limit]).await
-            }
-        }
+        self.list_actions(org, query, limit).await
     }
 
     async fn count_waiting(&self, now: Millis) -> Result<i64, StoreError> {
@@ -378,44 +220,7 @@ impl Store for Postgres {
     }
 
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
-        let keys = |ids: &[String]| ids.iter().map(|id| key(org, id)).collect::<Vec<_>>();
-        let purged = match purge {
-            Purge::Audit(last) => {
-                let sql = "DELETE FROM {schema}.audit WHERE org = $1 AND last <= $2
-                           AND last < (SELECT max(last) FROM {schema}.audit WHERE org = $1)";
-                self.database.query(sql, &[&org, &last]).await
-            }
-            Purge::Expired(now) => {
-                self.database.query("SELECT {schema}.purge_expired($1, $2)", &[&org, &now]).await
-            }
-            Purge::Counts(hour) => {
-                self.database
-                    .query("DELETE FROM {schema}.counts WHERE org = $1 AND hour < $2", &[&org, &hour])
-                    .await
-            }
-            Purge::Charges(totals) => {
-                let sql = "WITH gone AS (DELETE FROM {schema}.charges WHERE key = ANY ($1))
-                           DELETE FROM {schema}.totals WHERE key = ANY ($1)";
-                self.database.query(sql, &[&keys(&totals)]).await
-            }
-            Purge::Inputs(actions) => {
-                let (ids, bodies): (Vec<_>, Vec<_>) = actions.into_iter().unzip();
-                let sql = "UPDATE {schema}.actions a SET action = s.body
-                           FROM unnest($1::text[], $2::text[]) AS s (key, body) WHERE a.key = s.key";
-                self.database.query(sql, &[&keys(&ids), &bodies]).await
-            }
-            Purge::Lapsed(ids) => {
-                let sql =
-                    "UPDATE {schema}.actions SET is_open = false, waits_until = NULL WHERE key = ANY ($1)";
-                self.database.query(sql, &[&keys(&ids)]).await
-            }
-            Purge::Actions(ids) => {
-                let sql = "WITH gone AS (DELETE FROM {schema}.leases WHERE action = ANY ($1))
-                           DELETE FROM {schema}.actions WHERE key = ANY ($1)";
-                self.database.query(sql, &[&keys(&ids)]).await
-            }
-        };
-        purged.map(drop)
+        purge::run(&self.database, org, purge).await
     }
 
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
@@ -423,9 +228,8 @@ impl Store for Postgres {
             AuditQuery::Before(id) => ("last < $2 ORDER BY last DESC", id),
             AuditQuery::After(id) => ("last > $2 ORDER BY last", id),
         };
-        let sql = format!(
-            "SELECT last, count, body, previous, link FROM {{schema}}.audit WHERE org = $1 AND {range} LIMIT $3"
-        );
+        let from = format!("audit WHERE org = $1 AND {range} LIMIT $3");
+        let sql = page("last, count, body, previous, link", "body", &from);
         self.rows(&sql, &[&org, &id, &(limit as i64)], block).await
     }
 

@@ -14,7 +14,8 @@ use tokio::time::{sleep, timeout};
 use tokio_postgres::{AsyncMessage, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Postgres, Schema, split_key};
+use super::rows::split_key;
+use super::{Postgres, Schema};
 use crate::store::{Cluster, Head, Notice, Peer, Revision, StoreError};
 
 /// How often a node looks for changes while it hears no notices, as behind a transaction pooler.

@@ -173,10 +173,21 @@ fn actions(
     let sql = format!(
         "SELECT a.sequence, version, waits_until, action, progress, is_open, notice_due FROM actions a JOIN progress p USING (sequence) {condition}"
     );
-    let (mut select, mut page, mut bytes) = (connection.prepare_cached(&sql)?, Vec::new(), 0);
-    for row in select.query_map(params, action)? {
+    page(connection, &sql, params, action, |row| row.action.len())
+}
+
+/// The rows up to the one that takes their sizes to the most that a page may have.
+fn page<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+    read: fn(&Row<'_>) -> rusqlite::Result<T>,
+    size: fn(&T) -> usize,
+) -> rusqlite::Result<Vec<T>> {
+    let (mut select, mut page, mut bytes) = (connection.prepare_cached(sql)?, Vec::new(), 0);
+    for row in select.query_map(params, read)? {
         let row = row?;
-        bytes += row.action.len();
+        bytes += size(&row);
         page.push(row);
         if bytes >= crate::limits::PAGE_BYTES {
             break;
@@ -338,7 +349,7 @@ impl Store for Sqlite {
         };
         let sql =
             format!("SELECT last, count, body, previous, link FROM audit WHERE org = ? AND {range} LIMIT ?");
-        self.run(move |db| rows(db, &sql, [org, id, limit as i64], block)).await
+        self.run(move |db| page(db, &sql, [org, id, limit as i64], block, |block| block.body.len())).await
     }
 
     async fn commit(&self, commit: Commit) -> Result<Committed, StoreError> {

@@ -47,3 +47,23 @@ async fn a_node_that_was_held_up_refuses_and_then_gets_past_a_pruned_log() {
     eventually("answers", async || bot_reads(&b).await.inspect(|allowed| assert!(!allowed)).is_some()).await;
     assert_eq!(reads(&b, Subject::User("maria")).await, Some(true));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nodes_that_start_during_applies_end_with_the_same_rules() {
+    let fixture = Fixture::new().await;
+    let first = fixture.node().await;
+    let tuple = |n: usize| format!("doc:{n}#read@user:ann");
+    let applies = async {
+        for round in 0..12 {
+            // Each round moves the ends of packs, and takes over what the API wrote in the last.
+            let tuples = (0..3000).filter(|n| n % 13 != round).map(|n| tuple(n).parse().unwrap()).collect();
+            first.admin().apply(sayso::policy::Document { tuples, ..Default::default() }).await.unwrap();
+            write(&first, &tuple(round + 13 * round)).await;
+        }
+    };
+    let starts = async { [fixture.node().await, fixture.node().await, fixture.node().await] };
+    let ((), others) = tokio::join!(applies, starts);
+    for other in others {
+        assert_eq!(other.admin().export().await.unwrap(), first.admin().export().await.unwrap());
+    }
+}

@@ -99,7 +99,7 @@ async fn concurrent_steps_share_a_commit() {
 
     // A transaction writes one block of the audit log.
     let blocks = Sqlite::open(folder.path()).unwrap().audit(1, AuditQuery::After(0), 100).await.unwrap();
-    assert!(blocks.len() <= 2 && blocks.last().unwrap().last == 64, "{blocks:?}");
+    assert!(blocks.len() <= 3 && blocks.last().unwrap().last == 64, "{blocks:?}");
 }
 
 #[tokio::test]

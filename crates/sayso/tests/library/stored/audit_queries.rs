@@ -117,3 +117,19 @@ async fn a_long_log_gives_the_same_answers_while_it_is_summarized_and_after_it_i
         );
     }
 }
+
+#[tokio::test]
+async fn an_export_goes_on_past_blocks_that_fill_a_read() {
+    let world = World::new().await;
+    // Random, so that it does not shrink.
+    let mut tuple = || {
+        let id = [(); 7].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
+        format!("doc:{id}#read@user:ann").parse().unwrap()
+    };
+    for _ in 0..3 {
+        let write = std::iter::repeat_with(&mut tuple).take(45_000).collect();
+        world.admin().change_tuples(sayso::TupleChanges { write, delete: Vec::new() }).await.unwrap();
+    }
+    let export = world.admin().export_audit(AuditFilter::default(), 0, AuditFormat::Jsonl).await.unwrap();
+    assert_eq!(whole(export).await.lines().filter(|line| line.len() > 9_000_000).count(), 3);
+}

@@ -92,7 +92,18 @@ async fn a_closed_sayso_answers_nothing() {
 async fn a_stored_rule_that_cannot_be_read_stops_the_start() {
     let world = World::new().await;
     world.close().await.unwrap();
-    assert_eq!(world.fixture.sql("UPDATE facts SET body = '{' WHERE key = 'policy no-deletes'").await, 1);
+    assert_eq!(world.fixture.sql("UPDATE facts SET body = '{' WHERE key LIKE 'pack policy %'").await, 1);
+    assert_eq!(
+        code(world.fixture.builder().await.clock(|| crate::support::START).build().await),
+        Code::Unavailable
+    );
+}
+
+#[tokio::test]
+async fn a_rule_of_the_file_that_no_apply_could_remove_stops_the_start() {
+    let world = World::new().await;
+    world.close().await.unwrap();
+    assert!(world.fixture.sql("UPDATE facts SET from_file = true WHERE key LIKE 'tuple %'").await > 0);
     assert_eq!(
         code(world.fixture.builder().await.clock(|| crate::support::START).build().await),
         Code::Unavailable
