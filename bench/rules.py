@@ -16,34 +16,6 @@ IN_FORCE = "the policy file is in force"
 PARTS = ["restart", "write", "edit", "apply", "export", "backup", "offline", "formats"]
 
 
-def generate(folder: Path, scale: int) -> None:
-    """Each unit is 1,000 agents, 100 nested groups, 1,000 tools and 10,000 tuples, which are in no order."""
-    rng, groups, servers = random.Random(scale), 100 * scale, 50 * scale
-    agents, requests = [f"agt_{rng.getrandbits(64):016x}" for _ in range(1000 * scale)], []
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "tuples.txt").open("w") as file:
-        file.writelines(f"group:g{n // 4}#member@group:g{n}#member\n" for n in range(1, groups))
-        file.writelines(
-            f"mcp_server:s{n % servers}#invoke@group:g{n // 9}#member\n" for n in range(9 * groups)
-        )
-        for number, agent in enumerate(agents):
-            tools = [f"s{n // 20}/t{n % 20}" for n in rng.sample(range(20 * servers), 7)]
-            file.writelines(f"group:g{n}#member@agent:{agent}\n" for n in rng.sample(range(groups), 2))
-            file.writelines(f"mcp_tool:{tool}#invoke@agent:{agent}\n" for tool in tools)
-            if number % scale == 0:
-                requests += [(agent, tools[0], True), (agent, "unknown/t0", False)]
-    listed = [{"id": agent, "name": f"Agent {number}"} for number, agent in enumerate(agents)]
-    deny = {"name": "no-deletes", "effect": "deny", "action": "delete"}
-    (folder / "sayso.json").write_text(
-        json.dumps({"tuple_file": "tuples.txt", "agents": listed, "policies": [deny]})
-    )
-    with (folder / "requests.jsonl").open("w") as file:
-        for agent, tool, expected in requests:
-            request = {"subject": {"type": "agent", "id": agent}, "action": {"name": "invoke"}}
-            request["resource"] = {"type": "mcp_tool", "id": tool}
-            print(json.dumps({"request": request, "expected": expected}), file=file)
-
-
 def lines_in(path: Path) -> int:
     with path.open("rb") as file:
         return sum(piece.count(b"\n") for piece in iter(lambda: file.read(1 << 20), b""))
@@ -194,17 +166,11 @@ FORMATS: dict[str, Callable[[Iterator[str]], Iterator[Any]]] = {
 
 def main() -> None:
     parser = arguments(__doc__, PARTS)
-    parser.add_argument("--scale", type=int, default=100, help="in units of 1,000 agents and 10,000 tuples")
-    parser.add_argument(
-        "--workload", type=Path, help="a folder that keeps the generated files for later runs"
-    )
+    parser.add_argument("workload", type=Path, help="a folder that `sayso-bench workload` wrote")
     args = parser.parse_args()
     with ExitStack() as stack:
         served = Deployment(stack, args.sayso, args.database_url)
-        workload = args.workload or served.folder / "workload"
-        if not workload.exists():
-            generate(workload, args.scale)
-        rules = Rules(served, workload)
+        rules = Rules(served, args.workload)
         rules.start("first start", f"--policy={rules.policy}")
         for part in PARTS:
             if part in args.only:
