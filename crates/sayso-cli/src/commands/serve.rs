@@ -123,7 +123,10 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
             "SAYSO_ADMIN_TOKEN could be guessed; use {SHORTEST_EXPOSED_TOKEN} or more random characters, or unset it"
         );
     }
-    let policy = args.policy.as_deref().map(Watched::load).transpose()?;
+    // Not on this thread, which then idles and so would never give back what it had allocated.
+    let file = args.policy.clone();
+    let policy =
+        tokio::task::spawn_blocking(move || file.as_deref().map(Watched::load).transpose()).await??;
 
     let (place, store) = (args.place.find()?, args.place.open().await?);
     let last_policy = match &place {
