@@ -88,13 +88,9 @@ impl<'a> Request<'a> {
 
 impl Snapshot {
     /// What the rules say of the permission `<type>.<action>` for the request's subject.
-    pub fn cover(&self, request: &Request<'_>) -> Coverage<'_> {
-        self.cover_delegated(request, &[request.subject])
-    }
-
-    /// As [`Snapshot::cover`], through a chain as [`Snapshot::decide_delegated`] takes it: only its
-    /// first member's capabilities and grants count.
-    pub fn cover_delegated(&self, request: &Request<'_>, chain: &[Subject<'_>]) -> Coverage<'_> {
+    /// The chain is as [`Snapshot::decide_delegated`] takes it: only its first member's capabilities and
+    /// grants count.
+    pub fn cover(&self, request: &Request<'_>, chain: &[Subject<'_>]) -> Coverage<'_> {
         let denied = |denial| Coverage { denial: Some(denial), ..Coverage::default() };
         let Some(authority) = each_of(chain, request).next() else { return denied(Denial::UnknownSubject) };
         let (mut coverage, name) = (Coverage::default(), request.permission());

@@ -52,7 +52,7 @@ impl Question<'_> {
         let mut request =
             Request::new(agent, &asked.action, &asked.resource.kind, &asked.resource.id).at(self.now);
         request.action_properties = Some(&properties);
-        request.input = asked.input.as_ref();
+        request.input = asked.input.as_deref();
         request.context = asked.context.as_ref();
         request.connection = self.connection;
         request.from_subject = true;

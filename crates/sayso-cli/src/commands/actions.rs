@@ -120,7 +120,7 @@ pub(super) fn card(state: &ActionState) -> String {
         ("action", Some(what(state))),
         ("effects", listed(request.effects.clone())),
         ("spend", request.spend.as_ref().map(Money::to_string)),
-        ("input", json(request.input.clone())),
+        ("input", json(request.input.as_deref().cloned())),
         ("properties", json(request.resource.properties.clone().map(Into::into))),
         ("context", json(request.context.clone().map(Into::into))),
         ("details", json(request.authorization_details.clone().map(Into::into))),

@@ -65,7 +65,7 @@ pub(super) fn describe(
     let (mut quoted, unreadable) =
         (Quoted::default(), |error| RpcError::params(format!("`params` cannot be read: {error}")));
     let mut request = ActionRequest::new(action, kind, &format!("{server}/{name}"));
-    request.input = Some(for_action(&input, &mut quoted).map_err(unreadable)?);
+    request.input = Some(for_action(&input, &mut quoted).map_err(unreadable)?.into());
     let others =
         (!rest.0.is_empty()).then(|| for_action(&raw(&rest), &mut quoted)).transpose().map_err(unreadable)?;
     let numbers = (!quoted.numbers.is_empty()).then(|| ("quotedNumbers".to_owned(), json!(quoted.numbers)));

@@ -47,12 +47,12 @@ impl Session {
         }
         action.delegation_id.clone_from(&agent.delegation);
         let was_open = tool.as_ref().filter(|tool| tool.is_open.load(Ordering::Relaxed));
-        let mut state = self.lease(agent, request, &mut action).await?;
+        let mut state = self.lease(agent, request, &action).await?;
         // An admin may have had its definition forgotten since, so that the next one seen is pinned.
         if let Some(tool) = was_open.filter(|_| state.decision.reason() == Some(mcp::WITHHELD))
             && self.review(agent, std::slice::from_ref(tool)).await? == [mcp::Standing::Open]
         {
-            state = self.lease(agent, request, &mut action).await?;
+            state = self.lease(agent, request, &action).await?;
         }
         match (&state.lease, state.decision.reason()) {
             (Some(lease), _) => {
@@ -108,22 +108,17 @@ impl Session {
         format!("mcp-gateway/{}", self.gateway.server)
     }
 
-    /// Asks once. The input may be large, so it is sent in place of a copy, and read again for another time.
     async fn ask(
         &self,
         agent: &Agent,
         request: &Request,
-        action: &mut ActionRequest,
+        action: &ActionRequest,
         idempotency_key: Option<String>,
     ) -> Result<ActionState, Refusal> {
         if request.unwanted.is_cancelled() || request.cancelled.is_cancelled() {
             return Err(Fault::Unavailable("the client gave up".into()).into());
         }
-        let input = match action.input.take() {
-            None => describe(&self.gateway.server, &request.message, &[])?.input,
-            first => first,
-        };
-        let whole = ActionRequest { input, idempotency_key, ..action.clone() };
+        let whole = ActionRequest { idempotency_key, ..action.clone() };
         Ok(agent.authority.call(whole, &self.executor()).await?)
     }
 
@@ -132,7 +127,7 @@ impl Session {
         &self,
         agent: &Agent,
         request: &mut Request,
-        action: &mut ActionRequest,
+        action: &ActionRequest,
     ) -> Result<ActionState, Refusal> {
         let mut state = self.ask(agent, request, action, None).await?;
         let set = lock(&self.settings).map(|settings| Duration::from_millis(settings.hold_ms));

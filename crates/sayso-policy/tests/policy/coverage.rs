@@ -21,7 +21,7 @@ policies:
 
 fn cover<'a>(snapshot: &'a Snapshot, chain: &[Subject<'_>], name: &str, id: &str) -> Coverage<'a> {
     let slug = Slug::requested(name).unwrap();
-    snapshot.cover_delegated(&Request::for_permission(chain[0], &slug, id), chain)
+    snapshot.cover(&Request::for_permission(chain[0], &slug, id), chain)
 }
 
 #[test]

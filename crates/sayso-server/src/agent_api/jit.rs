@@ -226,7 +226,7 @@ impl Pending {
             status: JitStatus::Pending,
             task_id: jit.task_id,
             agent_id: state.action.actor.agent_id,
-            authorization_details: state.action.request.input,
+            authorization_details: state.action.request.input.as_deref().cloned(),
             justification: jit.justification,
             on_behalf_of: state.action.actor.user_id,
             requested_ttl: jit.ttl,

@@ -28,7 +28,7 @@ pub(super) fn card(visit: &Visit, brief: &Brief, place: Place) -> Markup {
     let (state, action) = (&brief.state, &brief.state.action);
     let (request, link) = (&action.request, address_of("actions", state.id()));
     let written: Vec<(&str, Value)> = [
-        ("Input", request.input.clone()),
+        ("Input", request.input.as_deref().cloned()),
         ("Resource properties", request.resource.properties.clone().map(Into::into)),
         ("Context", request.context.clone().map(Into::into)),
         ("Authorization details", request.authorization_details.clone().map(Into::into)),

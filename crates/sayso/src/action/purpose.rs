@@ -303,7 +303,7 @@ impl Action {
             action_id: new_id(purpose.kind().prefix()),
             actor,
             created_at: now,
-            input_digest: input_digest(request.input.as_ref())?,
+            input_digest: input_digest(request.input.as_deref())?,
             input_expired: false,
             purpose: Some(Box::new(purpose)),
             request,

@@ -2,6 +2,8 @@
 //!
 //! What is approved is free text, so the answer grants nothing in sayso.
 
+use std::sync::Arc;
+
 use sayso_policy::{Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,7 +68,7 @@ impl PushState {
             },
             agent_id: action.actor.agent_id,
             asked,
-            meta: action.request.input,
+            meta: action.request.input.map(Arc::unwrap_or_clone),
             expires_at: waits_until.or(approval.as_ref().map(|yes| yes.approved_until)),
             responded_at: approval.map(|yes| yes.approved_at).or(rejection.map(|no| no.rejected_at)),
             approver_number: None,
@@ -88,7 +90,7 @@ impl Caller {
         let user_id = self.user_named(&push.on_behalf_of);
         let actor = Actor { agent_id: agent.into(), user_id, ..Actor::default() };
         let request = ActionRequest {
-            input: meta.map(Into::into),
+            input: meta.map(|meta| Arc::new(meta.into())),
             ..ActionRequest::new("ask", Subject::USER, &push.on_behalf_of)
         };
         let action = Action::for_purpose(Purpose::Push(push), actor, request, self.now())?;

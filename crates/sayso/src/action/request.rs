@@ -24,8 +24,8 @@ pub struct ActionRequest {
     /// `external-network`, or any other word.
     pub effects: Vec<String>,
     /// The exact input that would run.
-    #[serde(default, deserialize_with = "json::optional", skip_serializing_if = "Option::is_none")]
-    pub input: Option<Value>,
+    #[serde(default, deserialize_with = "shared", skip_serializing_if = "Option::is_none")]
+    pub input: Option<Arc<Value>>,
     /// The money that it would move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spend: Option<Money>,
@@ -133,7 +133,7 @@ impl ActionRequest {
     /// Sets the input.
     #[must_use]
     pub fn input(self, input: Value) -> Self {
-        Self { input: Some(input), ..self }
+        Self { input: Some(input.into()), ..self }
     }
 
     /// Sets the spend.
@@ -202,6 +202,11 @@ impl ActionRequest {
     }
 }
 
+/// An input may be large, and every copy of its action shares it.
+fn shared<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Value>>, D::Error> {
+    Ok(json::optional(deserializer)?.map(Arc::new))
+}
+
 fn details<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Value>>, D::Error> {
     let details = Option::<Vec<json::Strict>>::deserialize(deserializer)?;
     Ok(details.map(|details| details.into_iter().map(|detail| detail.0).collect()))
@@ -249,14 +254,14 @@ impl Action {
             created_at: now,
             input_expired: false,
             purpose: None,
-            input_digest: input_digest(request.input.as_ref())?,
+            input_digest: input_digest(request.input.as_deref())?,
             request,
         })
     }
 
     /// The input, or `null` if there is none.
     pub fn input(&self) -> &Value {
-        self.request.input.as_ref().unwrap_or(&Value::Null)
+        self.request.input.as_deref().unwrap_or(&Value::Null)
     }
 
     /// The digest of all that a policy or a person decided on.

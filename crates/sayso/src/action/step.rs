@@ -325,7 +325,7 @@ impl<'a> Step<'a> {
             approval.as_ref().map(|approval| &approval.binding_digest),
             lease.as_ref().map(|lease| &lease.binding_digest),
         ];
-        let intact = input_digest(self.action.request.input.as_ref())
+        let intact = input_digest(self.action.request.input.as_deref())
             .is_ok_and(|digest| digest == self.action.input_digest)
             && self.action.binding_digest()? == *binding_digest
             && bound.into_iter().flatten().all(|digest| digest == binding_digest);

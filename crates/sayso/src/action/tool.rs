@@ -31,7 +31,7 @@ impl ActionRequest {
     fn mapped(&self, snapshot: &Snapshot, agent: &str) -> Option<Result<mcp::Mapped, String>> {
         let mut request =
             Request::new(Subject::Agent(agent), &self.action, &self.resource.kind, &self.resource.id);
-        request.input = self.input.as_ref();
+        request.input = self.input.as_deref();
         snapshot.map_tool(&request)
     }
 }

@@ -166,8 +166,7 @@ impl<'a> Asking<'a> {
 
     fn permission(&mut self, permission: &Slug, resource_id: &str, events: [&str; 2], always: bool) -> Asked {
         let request = self.complete(Request::for_permission(self.subject(), permission, resource_id));
-        let asked =
-            self.read(self.state.snapshot.cover_delegated(&request, &self.chain), self.is_in_scope(&request));
+        let asked = self.read(self.state.snapshot.cover(&request, &self.chain), self.is_in_scope(&request));
         self.note(&request, &asked, events, always);
         asked
     }

@@ -44,7 +44,7 @@ pub fn tool_call(
     let mut request = ActionRequest::new(mcp::INVOKE, mcp::TOOL, tool.id());
     request.resource.properties = Some(present([("server_id", Some(tool.server().into()))]));
     request.effects = effects.iter().map(ToString::to_string).collect();
-    request.input = arguments;
+    request.input = arguments.map(Into::into);
     request.context =
         Some(present([("source", Some("mcp".into())), ("required_scopes", Some(required_scopes.into()))]));
     Ok(request)

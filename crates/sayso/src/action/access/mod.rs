@@ -101,7 +101,7 @@ impl Step<'_> {
         let kind = text("type").unwrap_or_default();
         let subject = Subject::new(kind, text("id").unwrap_or_default())?;
         let mut context: json::Object = asked.context.clone().unwrap_or_default();
-        context.extend(asked.input.clone().map(|input| ("input".into(), input)));
+        context.extend(asked.input.as_deref().cloned().map(|input| ("input".into(), input)));
         // Which obligations can be carried out is for each later evaluation to say.
         context.insert(SUPPORTED_OBLIGATIONS.into(), json!(ObligationType::ALL));
 

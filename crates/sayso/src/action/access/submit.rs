@@ -122,7 +122,7 @@ impl Caller {
         let mut request = ActionRequest::new(sent.action, sent.resource_type, sent.resource_id);
         let mut context = binding::context(sent)?.into_owned();
         context.remove(APPROVAL);
-        request.input = context.remove("input").filter(|input| !input.is_null());
+        request.input = context.remove("input").filter(|input| !input.is_null()).map(Into::into);
         request.context = Some(context).filter(|context| !context.is_empty());
         request.resource.properties = sent.resource_properties.cloned();
         request.expires_at = submission.requested_until;

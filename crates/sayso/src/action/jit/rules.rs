@@ -59,10 +59,10 @@ impl Step<'_> {
         for action in &jit.actions {
             let agent = Subject::Agent(&self.action.actor.agent_id);
             let mut request = Request::new(agent, action, &asked.resource.kind, id).at(self.now);
-            request.input = asked.input.as_ref();
+            request.input = asked.input.as_deref();
             request.connection = self.progress.peer.as_ref().map(|peer| peer.connection());
             request.from_subject = true;
-            let coverage = snapshot.cover_delegated(&request, &parties);
+            let coverage = snapshot.cover(&request, &parties);
             let token = self.action.actor.delegated_token.as_ref();
             let in_scope = !jit.beyond_scope
                 && token.is_none_or(|token| self.state.actors_hold(&token.chain, &request.permission()));

@@ -119,7 +119,7 @@ async fn an_agent_cannot_show_the_rules_another_input_or_another_hour() {
     world.add_policy("{name: mornings, effect: deny, action: call, when: context.hour < 12}").await;
     let context = json!({"input": {"amount": 1}, "hour": 15}).as_object().cloned();
     for input in [None, Some(json!(null)), Some(json!({"amount": 12_000}))] {
-        let request = ActionRequest { input, context: context.clone(), ..small() };
+        let request = ActionRequest { input: input.map(Into::into), context: context.clone(), ..small() };
         assert_eq!(world.bot().request(request).await.unwrap().status, Status::Pending);
     }
     let call = ActionRequest { context, ..ActionRequest::new("call", "customer", "c1") };
