@@ -6,6 +6,10 @@ pub const ID_BYTES: usize = 2048;
 pub const NAME_BYTES: usize = 256;
 /// Levels of nesting in JSON that a caller sends.
 pub const JSON_DEPTH: usize = 64;
+/// What each object in that JSON counts for, beside its text.
+pub const JSON_OBJECT_BYTES: usize = 80;
+/// Likewise, each list.
+pub const JSON_LIST_BYTES: usize = 16;
 /// Bytes in a model.
 pub const MODEL_BYTES: usize = 1 << 20;
 /// Relations in a model.
@@ -20,13 +24,15 @@ pub const TREE_DEPTH: usize = 16;
 pub const REGEX_BYTES: usize = 1024;
 /// Bytes that a compiled regular expression may take.
 pub const REGEX_COMPILED_BYTES: usize = 4 << 20;
+/// Likewise, for one that is not written out in the rules.
+pub const LATE_REGEX_COMPILED_BYTES: usize = 256 << 10;
 /// Bytes in a CEL expression.
 pub const CEL_BYTES: usize = 16 << 10;
 /// Levels of nesting in a CEL expression.
 pub const CEL_DEPTH: u16 = 32;
 /// Loop turns in one evaluation of a CEL expression.
 pub const CEL_ITERATIONS: u64 = 100_000;
-/// Values that those turns may read. Every 32 bytes of a text count as one more.
+/// Values that one evaluation may read or make. Every 32 bytes of a text count as one more.
 pub const CEL_WORK: usize = 10_000_000;
 /// Regular expressions that one evaluation may compile, because they are not written out in it.
 pub const CEL_PATTERNS: usize = 200;

@@ -12,16 +12,10 @@ use cel::common::types::{
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions};
 use ipnet::IpNet;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
-use crate::{Problem, canonical, limits};
+use crate::{canonical, limits};
 
-/// `==`, `!=` and `in` that fail on operands of different types, where CEL's own say "not equal".
-pub(crate) const EQUALS: &str = "@==";
-pub(crate) const NOT_EQUALS: &str = "@!=";
-pub(crate) const IN: &str = "@in_";
-/// `matches`, within the limits on regular expressions.
-pub(super) const MATCHES: &str = "@matches";
 /// A text, or the texts in a list or among a map's keys, in canonical form.
 pub(crate) const CANONICAL: &str = "@canonical";
 /// Fails on NaN, which is neither above nor below a limit and so would pass a deny of either.
@@ -43,89 +37,30 @@ pub(super) type Arguments<'b, 'v> = Vec<CowVal<'b, 'v>>;
 pub(super) type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 fn declare(env: &mut Env) -> Result<(), DeclarationError> {
-    let two = || vec![DYN_TYPE, DYN_TYPE];
-    env.add_overload(EQUALS, "strict_equals", two(), |args| equals(EQUALS, &args).map(boolean))?;
-    env.add_overload(NOT_EQUALS, "strict_differs", two(), |args| {
-        equals(NOT_EQUALS, &args).map(|same| boolean(!same))
-    })?;
-    env.add_overload(IN, "strict_in", two(), is_in)?;
-    env.add_overload(MATCHES, "bounded_matches", two(), matches)?;
     env.add_overload(CANONICAL, "canonical", vec![DYN_TYPE], |args| only(args).map(in_canonical_form))?;
     env.add_overload(IN_UTC, "in_utc", vec![DYN_TYPE], |args| only(args).map(in_utc))?;
     env.add_overload(COMPARABLE, "comparable", vec![DYN_TYPE], comparable)?;
     env.add_overload(DURATION_TEXT, "duration_text", vec![DYN_TYPE], duration_text)?;
     env.add_overload("ipaddress", "string_to_ipaddress", vec![STRING_TYPE], ipaddress)?;
     env.add_member_overload("in_cidr", "ipaddress_in_cidr", DYN_TYPE, vec![STRING_TYPE], in_cidr)?;
+    super::strict::declare(env)?;
+    super::patterns::declare(env)?;
     super::cost::declare(env)?;
     super::paths::declare(env)?;
     super::mentions::declare(env)?;
     env.add_extension(cel::extensions::strings)
 }
 
-pub(crate) fn compile_regex(source: &str) -> Result<Regex, Problem> {
-    if source.len() > limits::REGEX_BYTES {
-        return Err(Problem::new(format!(
-            "a regular expression is longer than {} bytes",
-            limits::REGEX_BYTES
-        )));
-    }
-    RegexBuilder::new(source).size_limit(limits::REGEX_COMPILED_BYTES).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Problem::new(format!("`{source}` is not a regular expression: {cause}"))
-    })
-}
-
 pub(super) fn boolean<'b, 'v>(value: bool) -> CowVal<'b, 'v> {
     CowVal::owned(CelBool::from(value))
 }
 
-fn mismatch(function: &str, args: &[CowVal<'_, '_>]) -> ExecutionError {
+pub(super) fn mismatch(function: &str, args: &[CowVal<'_, '_>]) -> ExecutionError {
     ExecutionError::no_such_overload(function, args.iter().map(|arg| arg.get_type().name().into()).collect())
 }
 
 pub(super) fn text<'a>(value: &'a CowVal<'_, '_>) -> Option<&'a str> {
     value.downcast_ref::<CelString>().map(CelString::inner)
-}
-
-fn same_type(left: &dyn Val, right: &dyn Val) -> bool {
-    let family = |value: &dyn Val| match value.get_type().kind() {
-        Kind::Int | Kind::UInt => Kind::Double,
-        other => other,
-    };
-    family(left) == family(right)
-}
-
-fn equals(function: &str, args: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
-    match args {
-        [left, right] if same_type(&**left, &**right) => Ok(left.equals(&**right)),
-        _ => Err(mismatch(function, args)),
-    }
-}
-
-fn is_in<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
-    let [item, all] = args.as_slice() else { return Err(mismatch(IN, &args)) };
-    let list = all.downcast_ref::<CelList>().map(CelList::inner).unwrap_or_default();
-    match all.as_container() {
-        Some(all) if list.is_empty() || list.iter().any(|other| same_type(&**item, &**other)) => {
-            all.contains(&**item).map(boolean)
-        }
-        _ => Err(mismatch(IN, &args)),
-    }
-}
-
-fn matches<'b, 'v>(args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
-    let [subject, pattern] = args.as_slice() else { return Err(mismatch(MATCHES, &args)) };
-    match (text(subject), pattern.downcast_ref::<Pattern>(), text(pattern)) {
-        (Some(subject), Some(Pattern(regex)), _) => Ok(boolean(regex.is_match(subject))),
-        (Some(subject), _, Some(source)) => {
-            super::cost::charge(limits::CEL_WORK / limits::CEL_PATTERNS)?;
-            compile_regex(source)
-                .map(|regex| boolean(regex.is_match(subject)))
-                .map_err(|problem| ExecutionError::function_error("matches", problem))
-        }
-        _ => Err(mismatch(MATCHES, &args)),
-    }
 }
 
 fn only<'b, 'v>(mut args: Arguments<'b, 'v>) -> Outcome<'b, 'v> {

@@ -7,6 +7,8 @@ mod cost;
 mod functions;
 mod mentions;
 mod paths;
+mod patterns;
+mod strict;
 mod values;
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
@@ -14,8 +16,11 @@ use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
 use cel::{Context, ExecutionError, IdedExpr};
 
-pub(crate) use self::functions::{CANONICAL, EQUALS, IN, NOT_EQUALS, compile_regex};
-use self::functions::{COMPARABLE, DURATION_TEXT, ENV, IN_UTC, MATCHES, Pattern};
+pub(crate) use self::functions::CANONICAL;
+use self::functions::{COMPARABLE, DURATION_TEXT, ENV, IN_UTC, Pattern};
+use self::patterns::MATCHES;
+pub(crate) use self::patterns::compile_regex;
+pub(crate) use self::strict::{EQUALS, IN, IN_WRITTEN, NOT_EQUALS};
 pub(crate) use self::values::{convert, from_json, integer, timestamp};
 use crate::{Problem, limits};
 
@@ -39,6 +44,19 @@ pub(crate) struct Expression {
 impl Expression {
     /// Parses `source`. `adjust` may rewrite each call; it is told which names loops have bound.
     pub(crate) fn compile(source: &str, adjust: impl Fn(&mut CallExpr, &[Bound])) -> Result<Self, Problem> {
+        Self::build(source, adjust, Some(Vec::new()))
+    }
+
+    /// For one that the rules' author did not write. It keeps no regular expression, and pays for each.
+    pub(crate) fn foreign(source: &str) -> Result<Self, Problem> {
+        Self::build(source, |_, _| {}, None)
+    }
+
+    fn build(
+        source: &str,
+        adjust: impl Fn(&mut CallExpr, &[Bound]),
+        mut patterns: Option<Vec<(String, Pattern)>>,
+    ) -> Result<Self, Problem> {
         if source.len() > limits::CEL_BYTES {
             return Err(Problem::new(format!("an expression is longer than {} bytes", limits::CEL_BYTES)));
         }
@@ -55,22 +73,22 @@ impl Expression {
                     first.and_then(|error| error.msg.split(" expecting ").next()).unwrap_or("syntax error");
                 Problem::new(format!("the expression is not valid CEL at its {place}: {cause}"))
             })?;
-        let (mut patterns, mut fault) = (Vec::new(), None);
+        let mut fault = None;
         walk(&mut tree, &mut Vec::new(), &mut |expr, bound| {
             match expr {
                 Expr::Call(call) => {
                     adjust(call, bound);
                     guard_operands(call, bound);
-                    fault =
-                        fault.take().or(check_function(call).err()).or(precompile(call, &mut patterns).err());
+                    let checked = check_function(call).and(patterns::rewrite(call, patterns.as_mut()));
+                    fault = fault.take().or(checked.err());
                 }
                 Expr::Struct(_) => fault = Some(Problem::new("an expression cannot build a message")),
                 _ => {}
             }
             true
         });
-        cost::meter(&mut tree, None);
-        fault.map_or(Ok(Self { tree, patterns }), Err)
+        cost::meter_whole(&mut tree, patterns.is_none());
+        fault.map_or(Ok(Self { tree, patterns: patterns.unwrap_or_default() }), Err)
     }
 
     /// The variables read, each with the fields that are selected from it.
@@ -104,7 +122,7 @@ impl Expression {
 
     /// Its result, if it has one and that is text.
     pub(crate) fn text(&self, variables: &[(&str, &dyn Val)]) -> Option<String> {
-        if let Ok(cel::Value::String(text)) = self.evaluate(variables) {
+        if let Ok(cel::Value::String(text)) = self.evaluate(variables, 0) {
             Some(text.to_string())
         } else {
             None
@@ -113,23 +131,31 @@ impl Expression {
 
     /// The error names what went wrong, and no value.
     pub(crate) fn test(&self, variables: &[(&str, &dyn Val)]) -> Result<bool, String> {
-        match self.evaluate(variables)? {
+        match self.evaluate(variables, 0)? {
             cel::Value::Bool(holds) => Ok(holds),
             _ => Err("the result is not a boolean".into()),
         }
     }
 
     /// The result as JSON. `None` is an optional value that is absent.
-    pub(crate) fn value(&self, variables: &[(&str, &dyn Val)]) -> Result<Option<serde_json::Value>, String> {
-        values::to_json(&self.evaluate(variables)?)
+    ///
+    /// `spent` is the work of the expressions that share its budget, and gets its own added.
+    pub(crate) fn value(
+        &self,
+        variables: &[(&str, &dyn Val)],
+        spent: &mut usize,
+    ) -> Result<Option<serde_json::Value>, String> {
+        let value = self.evaluate(variables, *spent)?;
+        *spent = cost::spent();
+        values::to_json(&value)
     }
 
-    fn evaluate(&self, variables: &[(&str, &dyn Val)]) -> Result<cel::Value, String> {
+    fn evaluate(&self, variables: &[(&str, &dyn Val)], spent: usize) -> Result<cel::Value, String> {
         let scope = Scope { variables, patterns: &self.patterns };
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(&scope);
         context.set_interrupt(&cost::is_spent);
-        cost::start();
+        cost::start(spent);
         context.resolve(&self.tree).map_err(|error| describe(&error))
     }
 }
@@ -151,7 +177,7 @@ fn describe(error: &ExecutionError) -> String {
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
         ExecutionError::Overflow(..) => "a number overflowed".into(),
         ExecutionError::IterationBudgetExceeded { limit } => format!("its loops passed {limit} turns"),
-        ExecutionError::Interrupted => format!("its loops read more than {} values", limits::CEL_WORK),
+        ExecutionError::Interrupted => format!("it read more than {} values", limits::CEL_WORK),
         _ => "a value has the wrong type".into(),
     }
 }
@@ -169,12 +195,12 @@ impl VariableResolver for Scope<'_> {
     }
 }
 
-/// Whether it holds a loop, or a regular expression that may be compiled as it runs.
+/// Whether it holds a loop, or anything else that is paid for as it runs.
 fn is_metered(node: &IdedExpr) -> bool {
     let mut metered = false;
     walk(&mut node.clone(), &mut Vec::new(), &mut |expr, _| {
         metered |= matches!(expr, Expr::Comprehension(_))
-            || matches!(expr, Expr::Call(call) if call.func_name == MATCHES);
+            || matches!(expr, Expr::Call(call) if call.func_name == MATCHES || cost::charges(call));
         !metered
     });
     metered
@@ -224,6 +250,7 @@ fn guard_operands(call: &mut CallExpr, bound: &[Bound]) {
         | EQUALS
         | NOT_EQUALS
         | IN
+        | IN_WRITTEN
         | operators::EQUALS
         | operators::NOT_EQUALS
         | operators::IN => {
@@ -242,22 +269,6 @@ fn guard_operands(call: &mut CallExpr, bound: &[Bound]) {
 pub(crate) fn wrap(operand: &mut IdedExpr, function: &str) {
     let args = vec![std::mem::take(operand)];
     operand.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
-}
-
-/// The interpreter compiles a regular expression at every call, and finds a bad one only then.
-fn precompile(call: &mut CallExpr, patterns: &mut Vec<(String, Pattern)>) -> Result<(), Problem> {
-    let operands = call.args.len() + usize::from(call.target.is_some());
-    let Some(last) = call.args.last_mut().filter(|_| call.func_name == "matches" && operands == 2) else {
-        return Ok(());
-    };
-    if let Expr::Literal(LiteralValue::String(source)) = &last.expr {
-        let name = format!("@pattern{}", patterns.len());
-        patterns.push((name.clone(), Pattern(compile_regex(source.inner())?)));
-        last.expr = Expr::Ident(name);
-    }
-    call.args.splice(..0, call.target.take().map(|target| *target));
-    call.func_name = MATCHES.into();
-    Ok(())
 }
 
 /// `a.b['c']` as its parts, unless `a` is bound by a loop.

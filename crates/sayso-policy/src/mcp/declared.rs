@@ -52,7 +52,8 @@ impl Declared {
         token.extend(matches!(last, Subject::Agent(_)).then(|| ("client_id".into(), last.id().into())));
         let params = expression::from_json(&json!({"name": tool, "arguments": input.unwrap_or(&json!({}))}));
         let token = expression::from_json(&token.into());
-        let shared = self.template.fill(&[("params", &*params), ("token", &*token)])?.unwrap_or_default();
+        let shared =
+            self.template.fill(&[("params", &*params), ("token", &*token)], &mut 0)?.unwrap_or_default();
         let items = match shared.get("evaluations").filter(|_| self.is_batch) {
             Some(Value::Array(items)) if (1..=limits::FURTHER_CHECKS).contains(&items.len()) => {
                 items.as_slice()
@@ -89,7 +90,7 @@ impl Template {
                 }
                 Some(source) => {
                     *expressions += 1;
-                    Self::Computed(Expression::compile(source, |_, _| {}).map_err(|problem| problem.message)?)
+                    Self::Computed(Expression::foreign(source).map_err(|problem| problem.message)?)
                 }
             },
             Value::Array(items) => {
@@ -104,18 +105,19 @@ impl Template {
     }
 
     /// `None` for an optional value that is absent, whose field is then left out.
-    fn fill(&self, variables: &[(&str, &dyn Val)]) -> Result<Option<Value>, String> {
+    /// All of its expressions share one budget.
+    fn fill(&self, variables: &[(&str, &dyn Val)], spent: &mut usize) -> Result<Option<Value>, String> {
         match self {
             Self::Literal(value) => Ok(Some(value.clone())),
-            Self::Computed(expression) => expression.value(variables),
+            Self::Computed(expression) => expression.value(variables, spent),
             Self::List(items) => items
                 .iter()
-                .filter_map(|item| item.fill(variables).transpose())
+                .filter_map(|item| item.fill(variables, spent).transpose())
                 .collect::<Result<_, _>>()
                 .map(Some),
             Self::Object(members) => {
                 let member = |(key, template): &(String, Self)| {
-                    Some(template.fill(variables).transpose()?.map(|value| (key.clone(), value)))
+                    Some(template.fill(variables, spent).transpose()?.map(|value| (key.clone(), value)))
                 };
                 members.iter().filter_map(member).collect::<Result<_, _>>().map(Some)
             }

@@ -136,7 +136,7 @@ fn over_input(source: &str, key: &str) -> Result<Expression, Problem> {
 
 fn value(part: &str, expression: &Expression, input: Option<&Owned>) -> Result<Value, String> {
     let variables = input.map(|input| (INPUT, &**input));
-    let value = expression.value(variables.as_slice()).map(Option::unwrap_or_default);
+    let value = expression.value(variables.as_slice(), &mut 0).map(Option::unwrap_or_default);
     value.map_err(|cause| {
         let read: Vec<_> = expression.reads().iter().map(|path| format!("`{}`", path.join("."))).collect();
         format!("`{part}` cannot be worked out from {}: {cause}", read.join(" and "))

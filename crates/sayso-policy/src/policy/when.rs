@@ -96,7 +96,7 @@ impl When {
             (expression::EQUALS, _) => {
                 clue(Probe::Text, left, from_ref(right)).or_else(|| clue(Probe::Text, right, from_ref(left)))
             }
-            (expression::IN, Expr::List(list)) if list.optional_indices.is_empty() => {
+            (expression::IN_WRITTEN, Expr::List(list)) if list.optional_indices.is_empty() => {
                 clue(Probe::Text, left, &list.elements)
             }
             (expression::IN, _) => clue(Probe::Items, right, from_ref(left)),
@@ -206,6 +206,9 @@ pub(crate) fn compare_strictly(call: &mut CallExpr, _: &[Bound]) {
         match call.func_name.as_str() {
             operators::EQUALS => call.func_name = expression::EQUALS.into(),
             operators::NOT_EQUALS => call.func_name = expression::NOT_EQUALS.into(),
+            operators::IN if matches!(call.args.last(), Some(IdedExpr { expr: Expr::List(_), .. })) => {
+                call.func_name = expression::IN_WRITTEN.into();
+            }
             operators::IN => call.func_name = expression::IN.into(),
             _ => {}
         }

@@ -52,6 +52,27 @@ fn expressions_are_true_false_or_unknown() {
         ["normalize_path(input.x) == '/a/b'", ["/a/b/", "/a/c/../b"], ["/a/b/.."], ["a/b"]],
         ["normalize_path(input.x, '/a') == '/a/b'", ["b", "./b", "../a/b", "/a/b"], ["../b", "/b", ""], ["~/b", "C:/a/b"]],
     ]);
+    assert_as_listed(table);
+}
+
+#[test]
+fn types_must_match_at_any_depth_and_classes_are_ascii() {
+    assert_as_listed(json!([
+        ["22 in input.x", [[22], ["22", 22.0]], [[80]], [["22", 80], {"22": 1}]],
+        ["input.x in {'a': 1}", ["a"], ["b"], [["a"], 1]],
+        ["input.x == [22, {'a': [true]}]", [[22, {"a": [true]}]], [[22], [23, "?"], [22, {"b": 1}]], [["22", {"a": [true]}], [22, {"a": ["true"]}]]],
+        ["input.x != [22]", [[80], []], [[22]], [["22"]]],
+        ["input.x in [[22], 'a']", [[22]], [[80], "b"], [["22"]]],
+        [r"input.x.matches(r'^\w+\s[\d-]+\D$')", ["a_1 2-3x"], ["\u{430}dmin 1x", "a \u{661}x", "a\u{a0}1x"], []],
+        [r"input.x.matches(r'\bkey\b\Bé')", [], ["keyé"], []],
+        [r"input.x.matches(r'\bkey\b')", ["a key", "key\u{200d}", "ékey"], ["keys"], []],
+        ["input.x.replace('a', 'bb', 1).split('-').join('+').lastIndexOf('+') == 4", ["a-c-a"], ["c-c"], [1]],
+        ["'%s'.format([input.x]).indexOf('b', 1) == 2", ["bab"], ["bb"], []],
+        ["input.?x.optMap(int, int + 1).value() == 2", [1], [2], ["1"]],
+    ]));
+}
+
+fn assert_as_listed(table: serde_json::Value) {
     let rows: Vec<(String, Values, Values, Values)> = serde_json::from_value(table).unwrap();
     let mut wrong = Vec::new();
     for (source, yes, no, unknown) in rows {
@@ -308,4 +329,38 @@ fn loops_over_a_large_input_do_bounded_work() {
     ] {
         assert_eq!(Probe::when(source).on_input(&input), expected, "{source}");
     }
+}
+
+#[test]
+fn no_expression_makes_much_of_little() {
+    let input = json!({
+        "zeros": vec![0; 20_000],
+        "padded": [{"ok": true, "pad": vec![0; 50_000]}],
+        "text": "a".repeat(1 << 20),
+        "near": "a".repeat(1 << 19) + "b",
+        "slow": "a[ab]{900}[cd]",
+        "large": "a[ab]{20000}[cd]",
+    });
+    let doubled = |start: &str, step: &str| format!("[{start}{}].size() == 1", step.repeat(12));
+    for source in [
+        "input.zeros.all(z, input.padded.exists(one, one.ok))".into(),
+        doubled("input.?slow", ".optMap(x, x+x+x+x+x+x+x+x)"),
+        doubled("[b'aaaaaaaa']", ".map(x, x+x+x+x+x+x+x+x)"),
+        doubled("['aaaaaaaa']", ".map(int, int+int+int+int+int+int+int+int)"),
+        doubled("'aaaaaaaa'", ".replace('a', 'aaaaaaaa')"),
+        format!("size(input.zeros.map(z, input.zeros.map(z, '{}'))) > 0", "a".repeat(15_000)),
+        format!("input.zeros.all(z, {} true)", "false||".repeat(2000)),
+        format!("size([{}]) > 0", "input.text,".repeat(1000)),
+        "input.text.replace('a', input.text) == ''".into(),
+        "input.text.replace('', input.near, 1000000) == ''".into(),
+        "input.zeros.map(z, '').join(input.text) == ''".into(),
+        "input.text.indexOf(input.near) == 0".into(),
+        "input.text.lastIndexOf(input.near) == 0".into(),
+        "input.text.matches(input.slow)".into(),
+        "'a'.matches(input.large)".into(),
+    ] {
+        assert_eq!(Probe::when(&source).on_input(&input), Unknown, "{source:.80}");
+    }
+    let usual = "input.text.replace('a', 'b').split('c').join('d').indexOf('secret') < 0 && input.text.matches('^a' + '+$')";
+    assert_eq!(Probe::when(usual).on_input(&input), True);
 }
