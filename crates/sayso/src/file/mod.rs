@@ -5,6 +5,7 @@ mod json;
 mod model;
 mod packed;
 mod report;
+mod slips;
 mod testing;
 mod text;
 mod tuples;

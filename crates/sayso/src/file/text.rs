@@ -9,6 +9,9 @@ use sayso_policy::{Problem, Span};
 
 use crate::limits;
 
+/// Disks and programs' buffers work in multiples of this, so a save that fails or is killed ends at one.
+const BLOCK_BYTES: u64 = 4096;
+
 /// Whole lines of a file, each ended by a line feed alone.
 #[derive(Debug)]
 pub(super) struct Text {
@@ -71,6 +74,20 @@ impl Reader {
             .map_err(|error| unreadable(&self.path, &error))?;
         if self.input.limit() == 0 {
             return Err(Problem::new(format!("`{name}` is larger than {} bytes", limits::FILE_BYTES)));
+        }
+        if let Some(at) = memchr::memchr(0, &read) {
+            let line = self.lines_read + memchr::memchr_iter(b'\n', read.split_at(at).0).count() + 1;
+            return Err(Problem::new(format!("`{name}` is not UTF-8 text: line {line} has a NUL byte"))
+                .help("save it again as UTF-8; a crash can leave a file so, too"));
+        }
+        let size = limits::FILE_BYTES + 1 - self.input.limit();
+        let ends_within_a_line = read.last().is_some_and(|last| !b"\r\n".contains(last));
+        // JSON that is cut short does not parse.
+        if ends_within_a_line && size.is_multiple_of(BLOCK_BYTES) && extension(&self.path) != "json" {
+            return Err(Problem::new(format!(
+                "`{name}` seems cut short: it ends within a line, at {size} bytes"
+            ))
+            .help("if it is whole, end it with a line break"));
         }
         let not_text = |_| Problem::new(format!("`{name}` is not UTF-8 text")).help("save it again as UTF-8");
         let piece = Text::new(&self.path, String::from_utf8(read).map_err(not_text)?, self.lines_read);

@@ -133,6 +133,11 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
         return Err(Problem::new(format!("the id `{id}` is a long number that a spreadsheet has rounded"))
             .help("format the column as text, and enter the id again; if it is meant, write `+` as `%2B`"));
     }
+    // The reader takes a quote for one only at the very start of a cell.
+    if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| id.starts_with('"')) {
+        return Err(Problem::new(format!("the id `{id}` starts with a quote"))
+            .help("remove the space before it; if it is meant, write it as `%22`"));
+    }
     let userset = Some(cell("user_relation")).filter(|name| !name.is_empty()).map(|name| format!("#{name}"));
     let subject = format!("{}:{}{}", cell("user_type"), cell("user_id"), userset.unwrap_or_default());
     let object = format!("{}:{}", cell("object_type"), cell("object_id")).parse()?;

@@ -4,13 +4,18 @@ use std::collections::HashMap;
 
 use sayso_policy::{Problem, Span};
 use serde::de::DeserializeOwned;
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{self, Event, Parser};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::{Text, json};
 use crate::limits;
 
 pub(super) fn parse<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
+    let parsed = parse_as_written(file)?;
+    super::slips::find(file).map_or(Ok(parsed), Err)
+}
+
+pub(super) fn parse_as_written<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
     // Aliases can multiply a small file, so the budget follows its size: a plain file always fits.
     let nodes = file.text.len() + limits::ALIASED_NODES;
     let options = serde_saphyr::options! {
@@ -20,7 +25,8 @@ pub(super) fn parse<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
             max_total_scalar_bytes: file.text.len() + limits::ALIASED_BYTES,
             enforce_alias_anchor_ratio: false,
         },
-        // `no` is Norway, `007` is an agent, and `!has(x)` is not a tag to be dropped.
+        // `no` is Norway, `007` and `2024_01` are ids, and `!has(x)` is not a tag to be dropped.
+        allow_numeric_underscores: false,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         reject_unsupported_tags: true,
@@ -35,6 +41,10 @@ pub(super) fn parse<T: DeserializeOwned>(file: &Text) -> Result<T, Problem> {
         });
         describe(error.original_error(), file, span.as_ref()).at(span.unwrap_or_else(|| file.line(1)))
     })
+}
+
+pub(super) fn span_at(file: &Text, at: &granit_parser::Span) -> Span {
+    Span { file: file.name.clone(), line: at.start.line(), column: at.start.col() + 1, length: at.len() }
 }
 
 fn describe(error: &Error, file: &Text, span: Option<&Span>) -> Problem {
@@ -76,12 +86,6 @@ pub(super) fn locate(file: &Text, paths: &[Vec<String>]) -> Vec<Span> {
         (Vec::new(), Vec::new(), None);
     let events = Parser::new_from_str(&file.text).map_while(Result::ok).take_while(|_| !paths.is_empty());
     for (event, at) in events {
-        let span = || Span {
-            file: file.name.clone(),
-            line: at.start.line(),
-            column: at.start.col() + 1,
-            length: at.len(),
-        };
         let opens = matches!(event, Event::MappingStart { .. } | Event::SequenceStart { .. });
         if matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. }) {
             open.pop();
@@ -98,7 +102,7 @@ pub(super) fn locate(file: &Text, paths: &[Vec<String>]) -> Vec<Span> {
             let on_key_line = !opens && key_line == Some(at.start.line()) && at.end.line() == at.start.line();
             if let Some(place) = found.get_mut(path.as_slice()).filter(|place| place.is_none() || on_key_line)
             {
-                *place = Some(span());
+                *place = Some(span_at(file, &at));
             }
             key_line = is_key.then(|| at.start.line());
             if opens {

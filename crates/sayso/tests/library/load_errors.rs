@@ -208,3 +208,39 @@ fn a_json_file_reads_as_it_would_as_yaml() {
 fn a_fault_that_could_not_be_stored_is_told_once() {
     assert_fails("resources:\n  - {type: doc, id: ''}\n", 2, &["id"]);
 }
+
+#[test]
+fn valid_yaml_that_would_be_misread_fails() {
+    let rule = |rest: &str| format!("policies:\n  - name: a\n    effect: deny\n    {rest}\n");
+    assert_fails(&rule("when: ! input.safe"), 4, &["drops the `!`", "quotes"]);
+    assert_fails("<<: {policies: []}\n<<: {policies: [{name: a, effect: deny}]}\n", 2, &["`<<` is repeated"]);
+    let among = |list: &str| rule(&format!("conditions: {{subject: input.id, operator: in, value: {list}}}"));
+    for list in ["[foo, 101]", "[1e3, foo]", "[0x1F, no]"] {
+        assert_fails(&among(list), 4, &["mixes words with numbers"]);
+    }
+    for (list, read) in [("[foo, 2024_01]", json!(["foo", "2024_01"])), ("['a', 1]", json!(["a", 1]))] {
+        assert_eq!(json!(document(&among(list)).policies)[0]["conditions"]["value"], read);
+    }
+    let merged =
+        "policies:\n  - &a {name: a, effect: deny, when: '! input.safe'}\n  - {<<: *a, name: !!str 2}\n";
+    assert_eq!(document(merged).policies.len(), 2);
+}
+
+#[test]
+fn a_file_that_a_crash_or_a_full_disk_cut_short_fails() {
+    let (policy, tuple) = ("agents: [{id: bot}]\ntuple_file: t.txt\n", "doc:1#read@user:ann\n");
+    let cut = |text: &str, size: usize| format!("{text}#{}", "x".repeat(size - text.len() - 1));
+    for (policy, tuples, fault) in [
+        (cut(policy, 8192), tuple.into(), Some("cut short")),
+        (policy.into(), cut(tuple, 4096), Some("cut short")),
+        (policy.into(), format!("{tuple}# Bans\0\0\0"), Some("line 2 has a NUL")),
+        (cut(policy, 4095) + "\n", cut(tuple, 4097), None),
+    ] {
+        let said = load(&[("sayso.yaml", &policy), ("t.txt", &tuples)]).err().map(|error| error.to_string());
+        assert_eq!(
+            said.as_ref().map(|said| fault.is_some_and(|fault| said.contains(fault))),
+            fault.map(|_| true),
+            "{said:?}"
+        );
+    }
+}

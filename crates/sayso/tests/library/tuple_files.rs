@@ -96,6 +96,7 @@ fn a_fault_is_reported_at_its_own_line() {
         ("t.yaml", format!("- {good}\n\n- {bad}"), 3, "`raed`"),
         ("t.yaml", format!("- {good}\n- {conditional}"), 2, "`max`"),
         ("t.csv", format!("{HEADER}\nuser,a,read,doc,1\n\n\nuser,a,raed,doc,1"), 5, "`raed`"),
+        ("t.csv", format!("{HEADER}\nuser, \"a\",read,doc,1"), 2, "starts with a quote"),
         ("t.csv", format!("{HEADER}\nuser,1.23457E+15,read,doc,1"), 2, "a spreadsheet has rounded"),
         ("t.csv", format!("{HEADER}\nuser,a,read,doc,\"1,2E+11\""), 2, "a spreadsheet has rounded"),
         ("t.csv", format!("{HEADER}\nuser,,read,doc,1"), 2, "`user_id` is empty"),
