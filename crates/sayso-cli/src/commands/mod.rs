@@ -14,6 +14,7 @@ pub(crate) mod keys;
 pub(crate) mod orgs;
 pub(crate) mod policies;
 pub(crate) mod policy;
+mod saved;
 pub(crate) mod serve;
 pub(crate) mod storage;
 pub(crate) mod test;

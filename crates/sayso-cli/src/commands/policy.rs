@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use sayso::file::{self, PackedDocument, PolicyFile};
 use sayso::{Applied, Flip, Replay};
 
+use super::saved::Saved;
 use crate::output::{self, Output, note, table, visible};
 use crate::{progress, remote};
 
@@ -20,12 +21,12 @@ pub(crate) struct ApplyArgs {
 }
 
 pub(super) fn load(path: &Path) -> Result<PackedDocument> {
-    Ok(load_file(path)?.document)
+    Ok(load_file(path, Saved::read_now)?.document)
 }
 
-fn load_file(path: &Path) -> Result<PolicyFile> {
+fn load_file(path: &Path, read: fn(&mut Saved) -> Result<PolicyFile>) -> Result<PolicyFile> {
     let reading = progress::spinner("Reading the policy file");
-    let file = PolicyFile::load(path)?;
+    let file = read(&mut Saved::new(path))?;
     drop(reading);
     file.warnings.iter().for_each(|warning| note(format!("warning: {warning}\n")));
     Ok(file)
@@ -42,7 +43,7 @@ pub(super) fn check_blank(path: &Path, preview: &Applied) -> Result<()> {
 }
 
 pub(crate) async fn apply(args: &ApplyArgs, output: Output) -> Result<()> {
-    let (file, client) = (load_file(&args.file)?, remote::client()?);
+    let (file, client) = (load_file(&args.file, Saved::read_whole)?, remote::client()?);
     if file.is_blank() {
         check_blank(&args.file, &client.preview(&file.document).await?)?;
     }

@@ -1,9 +1,49 @@
 //! Which files a program has written to and not yet closed. Only Linux tells.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 #[cfg(not(target_os = "linux"))]
 pub(super) use self::elsewhere::Writers;
 #[cfg(target_os = "linux")]
 pub(super) use self::linux::Writers;
+
+/// A process that has a file open for writing.
+pub(super) struct Writer {
+    pub(super) file: PathBuf,
+    pub(super) process: u32,
+    /// It is this process, or one above it.
+    pub(super) started_us: bool,
+}
+
+/// Those of these files' writers that `/proc` shows: the user's own, or for root, all.
+/// [`Writers`] is cheaper, and knows of none that began before it.
+pub(super) fn at_present(paths: &[PathBuf]) -> Vec<Writer> {
+    let files: Vec<_> =
+        paths.iter().filter_map(|path| path.canonicalize().ok()).filter(|file| file.is_file()).collect();
+    let numbered = |folder: &str| {
+        let entries = fs::read_dir(folder).into_iter().flatten();
+        entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok())
+    };
+    let parent = |process: &u32| field(format!("/proc/{process}/status"), "PPid:", 10);
+    let ours: Vec<_> = std::iter::successors(Some(std::process::id()), parent).take(256).collect();
+    let mut writers = Vec::new();
+    for process in numbered("/proc") {
+        writers.extend(numbered(&format!("/proc/{process}/fd")).filter_map(|descriptor| {
+            const WRITES: u32 = 0o3;
+            let file = fs::read_link(format!("/proc/{process}/fd/{descriptor}")).ok();
+            let file = file.filter(|file| files.contains(file))?;
+            let flags = field(format!("/proc/{process}/fdinfo/{descriptor}"), "flags:", 8)?;
+            (flags & WRITES != 0).then(|| Writer { file, process, started_us: ours.contains(&process) })
+        }));
+    }
+    writers
+}
+
+fn field(file: impl AsRef<Path>, name: &str, radix: u32) -> Option<u32> {
+    let text = fs::read_to_string(file).ok()?;
+    u32::from_str_radix(text.lines().find_map(|line| line.strip_prefix(name))?.trim(), radix).ok()
+}
 
 #[cfg(target_os = "linux")]
 mod linux {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::time::Duration;
 
-use crate::support::{Run, Server, eventually, within};
+use crate::support::{Home, Process, Run, Server, eventually, within};
 
 const GRANTS: &str = "agents: [{id: bot}]\ntuples: ['permission:doc.*#grantee@agent:bot']\n";
 const DENY: &str = "policies:\n  - {name: no-deletes, effect: deny, action: delete}\n";
@@ -68,4 +68,40 @@ fn a_blank_file_removes_nothing_by_any_door() {
         server.sayso("apply meant.yaml").exits(0);
         assert!(!may(&server, "read"));
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_start_and_an_apply_wait_for_a_save_that_is_under_way() {
+    let mut server = Server::start(&format!("{GRANTS}{DENY}"));
+    let home = server.home.clone();
+    let slow_save = |name: &str| {
+        let script = format!("exec >{name}; printf %s \"$0\"; sleep 3; printf %s \"$1\"");
+        let saving = Process(home.program("sh").args(["-c", &script, GRANTS, DENY]).spawn().unwrap());
+        eventually("it has begun", || fs::read_to_string(home.path(name)).is_ok_and(|text| text == GRANTS));
+        saving
+    };
+    let _saving = slow_save("next.yaml");
+    server.sayso("apply next.yaml").exits(0).says("No changes");
+
+    server.terminate();
+    let _saving = slow_save("sayso.yaml");
+    let server = server.restart();
+    assert!(!may(&server, "delete"));
+
+    let mut kept_open = File::create(home.path("temporary.yaml")).unwrap();
+    kept_open.write_all(GRANTS.as_bytes()).unwrap();
+    server.sayso("apply temporary.yaml").exits(0).says("1 removed");
+}
+
+#[test]
+fn a_tuple_file_that_was_just_emptied_waits_for_its_tuples() {
+    let home = Home::with_policy(&format!("{GRANTS}tuple_file: bans.txt\n"));
+    home.write("bans.txt", "group:banned#member@agent:bot\n");
+    let server = Server::spawn(&home, &mut home.serve("--policy sayso.yaml --data data"));
+    home.write("bans.txt", "");
+    std::thread::sleep(Duration::from_millis(900));
+    home.write("bans.txt", "group:banned#member@agent:bot\nmail:1#send@agent:bot\n");
+    eventually("it is applied", || server.admin().allows("agent:bot", "send", "mail:1"));
+    assert_eq!(server.audit().iter().filter(|entry| entry["eventType"] == "policy.applied").count(), 2);
 }
