@@ -84,18 +84,25 @@ export class Transport {
   }
 
   async #once(url: URL, request: RequestInit, { wait = 0, signal }: Call): Promise<unknown> {
-    const timeout = AbortSignal.timeout(Math.min(Math.ceil((this.#timeout + wait) * 1000), 2 ** 31 - 1));
+    // Not `AbortSignal.timeout`: inside `AbortSignal.any`, Node may collect that before it fires.
+    const timeout = new AbortController();
+    const timer = setTimeout(
+      () => timeout.abort(new DOMException("it took too long", "TimeoutError")),
+      Math.min(Math.ceil((this.#timeout + wait) * 1000), 2 ** 31 - 1),
+    );
     let response: Response | undefined;
     let body: unknown;
     try {
       response = await fetch(url, {
         ...request,
-        signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+        signal: signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal,
       });
       body = await response.json();
     } catch (cause) {
       signal?.throwIfAborted();
       throw this.#unreachable(response ? `HTTP ${response.status}, and not sayso's JSON` : `${cause}`, cause);
+    } finally {
+      clearTimeout(timer);
     }
     const { ok, status } = response;
     if (!isPlainObject(body)) throw this.#unreachable(`HTTP ${status}, and not sayso's JSON`);
