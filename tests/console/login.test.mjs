@@ -50,10 +50,9 @@ test("a login returns to the link, and its groups make an approver until the cla
   const page = await logIn({ ...omar, groups: ["finance"] }, `/actions/${id}`);
   await page.getByRole("button", { name: "Approve" }).waitFor();
   assert.equal(page.url(), `${server.url}/console/actions/${id}`);
-  assert.match(await server.sayso("export"), /group:finance#member@user:omar/);
+  assert.doesNotMatch(await server.sayso("export"), /user:omar/, "a file would keep the group for good");
 
   await (await logIn(omar)).getByText("Nothing waits for you").waitFor();
-  assert.doesNotMatch(await server.sayso("export"), /user:omar/);
   assert.equal((await page.reload()).status(), 404, "the earlier session loses the group too");
 });
 
@@ -61,6 +60,7 @@ test("an unverified address, a stranger and a refusal sign nobody in", async () 
   const refused = [
     [{ ...omar, email_verified: false }, "is verified"],
     [{ ...omar, email: "kim@example.com" }, "is not known"],
+    [{ ...omar, _claim_names: { groups: "more" }, _claim_sources: { more: {} } }, "left out"],
     [undefined, "access_denied"],
   ];
   for (const [who, why] of refused) await shows((await logIn(who)).getByRole("alert"), why);

@@ -33,4 +33,4 @@ pub use crate::admin::Identity;
 pub use crate::audit::{AuditDownload, AuditQuery};
 pub use crate::console::ConsoleLink;
 pub use crate::decisions::Evaluated;
-pub use crate::transport::{Client, Error, Result, is_loopback, root_cause};
+pub use crate::transport::{Client, Error, Result, root_cause};

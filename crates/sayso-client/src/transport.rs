@@ -1,6 +1,5 @@
 //! Requests, replies and errors.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
@@ -77,7 +76,7 @@ impl Client {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && bare(url));
         let url = parsed
             .ok_or_else(|| Error::Settings("the server's URL must be like `http://127.0.0.1:7296`".into()))?;
-        let is_local = url.host_str().is_some_and(is_loopback);
+        let is_local = url.host_str().is_some_and(sayso::policy::is_loopback);
         if url.scheme() == "http" && !is_local && !std::env::var(UNENCRYPTED).is_ok_and(|set| set == "1") {
             return Err(Error::Settings(format!(
                 "plain HTTP to another host would send the token in the clear; use https, or set {UNENCRYPTED}=1 if the network encrypts it"
@@ -190,12 +189,6 @@ impl Client {
             },
         })
     }
-}
-
-/// Whether a URL's host is this machine.
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// The innermost cause of a failed request, which is the one that tells a person what happened.

@@ -1,9 +1,11 @@
 //! Outside issuers whose JWTs agents sign in with.
 
+use std::net::IpAddr;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::{ObjectRef, Problem, Subject, json};
 
@@ -70,12 +72,7 @@ impl Issuer {
 
     /// Whether a URL names this machine.
     pub fn is_local(url: &Url) -> bool {
-        match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-            None => false,
-        }
+        url.host_str().is_some_and(is_loopback)
     }
 
     /// Whether every JWT that `earlier` took for this workload's is still taken for it.
@@ -123,4 +120,10 @@ fn check_key(key: &Value) -> Result<(), Problem> {
     };
     let missing = members.iter().chain(key.get("kid").map(|_| &"kid")).find(|name| text(name).is_none());
     missing.map_or(Ok(()), |name| Err(Problem::new(format!("the key needs `{name}`, as text"))))
+}
+
+/// Whether a host, with no port, is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip| ip.to_canonical().is_loopback())
 }

@@ -10,7 +10,7 @@ use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 
-use crate::limits::JSON_DEPTH;
+use crate::limits::{JSON_DEPTH, JSON_LIST_BYTES, JSON_OBJECT_BYTES};
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, Value>;
@@ -65,6 +65,27 @@ pub fn check_literals(text: &[u8]) -> Result<(), serde_json::Error> {
         }
     }
     Ok(())
+}
+
+/// A text's size, with more for each object and list in it. Parsed, `{"a":0}` takes over 600 bytes, so
+/// it is this, and not the length, that memory follows.
+pub fn footprint(text: &[u8]) -> usize {
+    let (mut bytes, mut rest, mut in_string) = (text.len(), text, false);
+    loop {
+        let next = if in_string {
+            memchr::memchr2(b'"', b'\\', rest)
+        } else {
+            memchr::memchr3(b'"', b'{', b'[', rest)
+        };
+        let Some((found, after)) = next.and_then(|at| rest.get(at..)?.split_first()) else { return bytes };
+        rest = after;
+        match found {
+            b'"' => in_string = !in_string,
+            b'{' => bytes += JSON_OBJECT_BYTES,
+            b'[' => bytes += JSON_LIST_BYTES,
+            _ => rest = rest.get(1..).unwrap_or_default(),
+        }
+    }
 }
 
 /// A value that deserializes strictly. Pair it with [`check_literals`] on the text.

@@ -59,7 +59,7 @@ pub use crate::facts::{
     Role, Settings, Status, User,
 };
 pub use crate::graph::{Expansion, Operator};
-pub use crate::issuer::{Issuer, Workload};
+pub use crate::issuer::{Issuer, Workload, is_loopback};
 pub use crate::model::Model;
 pub use crate::money::{Money, moves_money};
 pub use crate::page::{Page, Paged};

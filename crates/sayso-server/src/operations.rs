@@ -118,7 +118,9 @@ async fn metrics(State(app): State<App>) -> Result<OpenMetrics, Failure> {
     let checks = prometheus_client::metrics::counter::ConstCounter::new(now.signature_checks);
     registry.register("token_signature_checks", "Access tokens that this node had not seen before", checks);
     let nearly_full = ConstGauge::new(i64::from(now.is_disk_nearly_full));
-    registry.register("disk_nearly_full", "1 while what callers may store is rationed", nearly_full);
+    registry.register("disk_nearly_full", "1 while the disk is nearly full", nearly_full);
+    let held_back = ConstGauge::new(now.held_back_callers as i64);
+    registry.register("held_back_callers", "Callers who have stored all that they may in a day", held_back);
     if let Some(waiting) = now.waiting_approvals {
         registry.register(
             "waiting_approvals",

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::caller::Scope;
 use crate::change::{Plan, Planner, check_no_nul};
 use crate::error::first_few;
 use crate::file::PackedDocument;
@@ -105,10 +104,23 @@ impl Caller {
     }
 
     /// The organization's rules as one policy file, with the tuples that the API wrote. For admins.
+    ///
+    /// Groups from company login are left out. A file would own them, and keep a user in one for good.
     pub async fn export(&self) -> Result<Document> {
-        let state = self.org.state();
-        self.admit(&state, Scope::Admin)?;
-        blocking(move || Ok::<_, Error>(state.snapshot.to_document())).await
+        self.require_admin()?;
+        let no_change_meanwhile = self.org.gate.read().await;
+        let (state, claimed) = (self.org.state(), self.claimed_tuples().await?);
+        drop(no_change_meanwhile);
+        blocking(move || {
+            let mut document = state.snapshot.to_document();
+            if !claimed.is_empty() {
+                document
+                    .tuples
+                    .retain(|tuple| tuple.relation() != "member" || !claimed.contains(&tuple.to_string()));
+            }
+            Ok::<_, Error>(document)
+        })
+        .await
     }
 
     async fn declared(&self, document: PackedDocument) -> Result<Declared> {

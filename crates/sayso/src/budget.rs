@@ -44,7 +44,7 @@ impl Caller {
         let charge = Charge { key: self.calls_key(), amount: 1, frees_at: now + left, cap: Some(cap.into()) };
         let write = Some(Write::Charge { entry: Uuid::new_v4().simple().to_string(), charge, now });
         let commit = Commit { org: self.org.number, assumes: None, write, audit: Lines::default() };
-        if self.node.store.commit(commit).await? == Committed::Done {
+        if self.node.commit(commit).await? == Committed::Done {
             return Ok(());
         }
         let message = format!("`{}` has made its {cap} calls of this hour", self.subject());

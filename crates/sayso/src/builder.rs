@@ -32,6 +32,7 @@ pub struct Builder {
     sources: Vec<Arc<dyn ControlSource>>,
     source_patience: Duration,
     retention: Retention,
+    agent_storage: Option<u64>,
 }
 
 impl Default for Builder {
@@ -51,6 +52,7 @@ impl Default for Builder {
             sources: control::built_in(),
             source_patience: limits::SOURCE_PATIENCE,
             retention: Retention::default(),
+            agent_storage: None,
         }
     }
 }
@@ -134,8 +136,15 @@ impl Builder {
         Self { retention, ..self }
     }
 
+    /// How many bytes one agent may add to the store in a day, through this node. By default that is an
+    /// eighth of the free disk, or 16 GiB on a store that cannot see its disk.
+    pub fn agent_storage(self, bytes: u64) -> Self {
+        Self { agent_storage: Some(bytes), ..self }
+    }
+
     /// Opens the store and reads its rules into memory. It needs a Tokio runtime.
     pub async fn build(self) -> Result<Sayso> {
+        crate::oauth::choose_cryptography();
         let store = match self.store {
             Some(store) => store,
             None => Arc::new(Sqlite::in_memory()?),
@@ -165,13 +174,14 @@ impl Builder {
             audit,
             waiters,
             recent,
+            reads: Default::default(),
             published: tokio::sync::watch::Sender::new(()),
             counters,
             follower,
             orgs,
             token_homes,
             oauth: Default::default(),
-            rations: Default::default(),
+            rations: ration::Rations::new(self.agent_storage),
             looked: Default::default(),
             adding_orgs,
             tasks,

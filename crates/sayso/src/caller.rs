@@ -208,6 +208,7 @@ impl Caller {
             return Err(Error::new(Code::Unavailable, "sayso has been closed"));
         }
         self.node.check_fresh(state)?;
+        self.node.clock.check()?;
         let subject = self.subject();
         let standing = state.snapshot.standing(subject);
         match &self.identity {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use sayso_policy::Subject;
 use serde_json::Value;
 
 use crate::caller::Scope;
@@ -21,6 +22,8 @@ const QUICK_CHANGES: usize = 64;
 pub(crate) trait Planner: Send + Sync + 'static {
     type Output: Send + 'static;
     const SCOPE: Scope = Scope::Admin;
+    /// It only takes authority away, so an agent may make it with its ration used up.
+    const REVOKES: bool = false;
 
     fn plan(&self, caller: &Caller, state: &State)
     -> impl Future<Output = Result<Plan<Self::Output>>> + Send;
@@ -60,13 +63,17 @@ impl Caller {
                 Commit { org: org.number, assumes: Some(state.head), write: None, audit: Lines::default() };
             let mut next = None;
             if !changes.is_empty() {
+                if matches!(self.subject(), Subject::Agent(_)) && !P::REVOKES {
+                    self.check_ration()?;
+                }
                 let (write, state, ended) = prepare(self.clone(), Arc::clone(&state), changes).await?;
                 commit.audit.push(self.now(), event, self.subject(), (target.0, &target.1), context);
                 commit.audit.append(&ended);
                 (commit.write, next) = (Some(write), Some(state));
             }
             // Even with nothing to change, the store must confirm that the plan read its latest revision.
-            match node.commit(commit).await {
+            let by_admin = P::SCOPE == Scope::Admin;
+            match if by_admin { node.commit(commit).await } else { self.commit(commit).await } {
                 Ok(Committed::Done) => {
                     next.into_iter().for_each(|next| node.publish(org, next, &gate));
                     return Ok((org.current.load().head.revision, output));

@@ -1,6 +1,6 @@
 //! The time, which tests and hosts may supply.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -18,6 +18,12 @@ pub type Millis = i64;
 pub trait Clock: Send + Sync + 'static {
     /// The time now.
     fn now(&self) -> Millis;
+
+    /// The time since any fixed moment, by a timer that nobody sets and that runs while the machine
+    /// sleeps. With it, a clock that is wrongly set far ahead is told from the passing of time.
+    fn uptime(&self) -> Option<Duration> {
+        None
+    }
 }
 
 impl<F: Fn() -> Millis + Send + Sync + 'static> Clock for F {
@@ -34,6 +40,15 @@ impl Clock for SystemClock {
     fn now(&self) -> Millis {
         SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| after(0, elapsed))
     }
+
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn uptime(&self) -> Option<Duration> {
+        #[cfg(target_os = "linux")]
+        use rustix::time::ClockId::Boottime as Timer;
+        #[cfg(target_os = "macos")]
+        use rustix::time::ClockId::Monotonic as Timer;
+        rustix::time::clock_gettime(Timer).try_into().ok()
+    }
 }
 
 pub(crate) fn after(start: Millis, span: Duration) -> Millis {
@@ -43,10 +58,15 @@ pub(crate) fn after(start: Millis, span: Duration) -> Millis {
 /// A clock that never goes back, so that nothing expired comes back to life.
 ///
 /// While its source is behind, it counts on by itself, a little slowly, until the source has caught up.
+/// That would take years after a leap far ahead, so such a leap is doubted at first: nothing is
+/// answered or stored, and if the source comes back, it leaves no trace.
 pub(crate) struct Steady {
     pub(crate) source: Box<dyn Clock>,
     latest: AtomicI64,
     counting: Mutex<Option<Counting>>,
+    /// The last time that was believed at a tick, with its [`Clock::uptime`].
+    believed: Mutex<Option<(Millis, Duration)>>,
+    is_doubted: AtomicBool,
 }
 
 struct Counting {
@@ -65,16 +85,55 @@ impl Steady {
             let message = format!("the clock reads {now:.0}, and the store has a record from {latest:.0}");
             return Err(Error::new(Code::ClockBehind, message));
         }
-        Ok(Self { source, latest: latest.into(), counting: Mutex::default() })
+        let (counting, believed, is_doubted) = Default::default();
+        let steady = Self { source, latest: latest.into(), counting, believed, is_doubted };
+        steady.tick();
+        Ok(steady)
+    }
+
+    /// Fails while a leap is doubted.
+    pub(crate) fn check(&self) -> Result<()> {
+        let message = "the server's clock has leapt far ahead; set it right, or if it is, restart sayso";
+        if self.is_doubted.load(Ordering::Acquire) {
+            Err(Error::new(Code::Unavailable, message))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn now(&self) -> Millis {
         let latest = self.latest.load(Ordering::Acquire);
         match self.source.now() {
             now if now == latest => now,
+            now if now > after(latest, limits::CLOCK_LEAP) && self.doubts(now) => now,
             now if now > latest => self.latest.fetch_max(now, Ordering::AcqRel).max(now),
             behind => self.count_on(behind),
         }
+    }
+
+    fn tick(&self) {
+        let (now, uptime) = (self.now(), self.source.uptime());
+        let mut believed = self.believed.lock().unwrap_or_else(PoisonError::into_inner);
+        if now <= self.latest.load(Ordering::Acquire) {
+            *believed = uptime.map(|uptime| (now, uptime));
+            self.is_doubted.store(false, Ordering::Release);
+        }
+    }
+
+    #[cold]
+    fn doubts(&self, now: Millis) -> bool {
+        let believed = self.believed.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(((then, earlier), uptime)) = believed.zip(self.source.uptime()) else { return false };
+        let passed = uptime.saturating_sub(earlier);
+        let doubts = passed < limits::CLOCK_DOUBT && now > after(then, passed + limits::CLOCK_LEAP);
+        if !self.is_doubted.swap(doubts, Ordering::AcqRel) && doubts {
+            let days = now.abs_diff(then) / 86_400_000;
+            tracing::error!(
+                days,
+                "the clock has leapt ahead; nothing is answered until it is back, or for an hour"
+            );
+        }
+        doubts
     }
 
     #[cold]
@@ -95,7 +154,7 @@ impl Steady {
 }
 
 pub(crate) async fn tick(node: Weak<Node>) {
-    while node.upgrade().map(|node| node.clock.now()).is_some() {
+    while node.upgrade().map(|node| node.clock.tick()).is_some() {
         tokio::time::sleep(TICK).await;
     }
 }

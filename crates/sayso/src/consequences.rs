@@ -55,7 +55,12 @@ pub(crate) fn consequences(
     for named in at_stake.0 {
         let subject = member(&named);
         let (was, is) = (Standing::of(&before.snapshot, subject), Standing::of(&after.snapshot, subject));
-        if was == Standing::Good && is != Standing::Good {
+        // A user's access token comes from a key and ends with it, so one with no key has none to revoke.
+        let may_hold_tokens = || {
+            matches!(subject, Subject::Agent(_))
+                || before.tokens.of(subject).iter().any(|key| key.info.revoked_at.is_none())
+        };
+        if was == Standing::Good && is != Standing::Good && may_hold_tokens() {
             stopped.insert(named.clone());
         }
         // A user whom tuples still name stays known without their record, but must sign in again.

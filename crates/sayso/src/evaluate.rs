@@ -129,11 +129,12 @@ impl Caller {
     /// Starts a batch of evaluations. Any caller may. It waits while the audit queue is full.
     pub async fn evaluator(&self) -> Result<Evaluator<'_>> {
         self.room_to_audit().await?;
-        let state = self.org.state();
+        // The time first, since it is in reading the clock that a leap is noticed.
+        let (state, now) = (self.org.state(), self.now());
         self.admit(&state, Scope::Evaluate)?;
         Ok(Evaluator {
             caller: self,
-            now: self.now(),
+            now,
             for_admin: self.is_admin(&state),
             state,
             audit: Lines::default(),
@@ -354,7 +355,7 @@ impl<'a> Judge<'a> {
 impl Drop for Evaluator<'_> {
     fn drop(&mut self) {
         if !self.audit.is_empty() {
-            self.caller.use_ration(self.audit.bytes());
+            self.caller.use_ration_for(&self.audit);
             self.caller.node.audit.push(self.caller.org.number, std::mem::take(&mut self.audit));
         }
     }

@@ -21,8 +21,10 @@ pub struct Metrics {
     pub lag: Duration,
     /// Audit entries that wait to be stored.
     pub audit_queue_bytes: usize,
-    /// Whether what callers store is rationed, because the disk is nearly full.
+    /// Whether the disk is nearly full.
     pub is_disk_nearly_full: bool,
+    /// Callers who have stored all that they may in a day.
+    pub held_back_callers: usize,
     /// Access tokens whose signature was checked, because the node had not seen them before.
     pub signature_checks: u64,
     /// Actions that wait for a person, on all nodes. `None` if the store did not say.
@@ -86,7 +88,8 @@ impl Sayso {
                 .and_then(|orgs| orgs.values().filter_map(|org| org.current.load().freshness.age()).max())
                 .unwrap_or_default(),
             audit_queue_bytes: node.audit.bytes(),
-            is_disk_nearly_full: node.rations.are_in_force(),
+            is_disk_nearly_full: node.rations.is_nearly_full(),
+            held_back_callers: node.rations.spent(),
             signature_checks: node.oauth.verified.checks.load(Ordering::Relaxed),
             waiting_approvals: waiting.ok().and_then(Result::ok),
         }

@@ -10,7 +10,7 @@ use sayso_policy::{Organization, Subject, User};
 use tokio::sync::{Mutex, RwLock};
 use tokio::task::JoinHandle;
 
-use crate::action::{Recent, Waiters};
+use crate::action::{Reads, Recent, Waiters};
 use crate::audit::Queue;
 use crate::clock::Steady;
 use crate::follow::Follower;
@@ -19,7 +19,7 @@ use crate::ration::Rations;
 use crate::state::{Org, State};
 use crate::store::{Commit, Committed, Head, Store};
 use crate::tally::Uncounted;
-use crate::token::TokenDigest;
+use crate::token::{TokenDigest, Tokens};
 use crate::{Builder, Caller, Code, ControlSource, Error, Policy, Result, Retention};
 
 /// Decides, asks, runs once and keeps receipts. A clone is another handle to the same thing.
@@ -81,6 +81,7 @@ impl Sayso {
     /// Fails unless it can answer now.
     pub async fn ready(&self) -> Result<()> {
         self.node.check_all_fresh()?;
+        self.node.clock.check()?;
         self.node.audit.room().await?;
         Ok(self.node.store.organizations().await.map(drop)?)
     }
@@ -111,6 +112,7 @@ pub(crate) struct Node {
     pub(crate) audit: Arc<Queue>,
     pub(crate) waiters: Waiters,
     pub(crate) recent: Recent,
+    pub(crate) reads: Reads,
     /// Told whenever an organization moves to another revision.
     pub(crate) published: tokio::sync::watch::Sender<()>,
     pub(crate) counters: Counters,
@@ -172,7 +174,7 @@ impl Node {
                 uncounted: Uncounted::default(),
                 summaries: Default::default(),
             });
-            self.index_tokens(&org, &Vec::from_iter(state.tokens.keys().copied()));
+            self.index_tokens(&org, &Tokens::default(), &state.tokens);
             self.orgs.rcu(|orgs| {
                 orgs.iter()
                     .map(|(n, org)| (*n, Arc::clone(org)))
@@ -191,22 +193,30 @@ impl Node {
     }
 
     pub(crate) fn publish(&self, org: &Arc<Org>, state: State, _: &Exclusive<'_>) {
-        self.index_tokens(org, &state.tokens.since(&org.current.load().tokens));
-        state.freshness.inherit(&org.current.load().freshness);
+        let before = org.state();
+        self.index_tokens(org, &before.tokens, &state.tokens);
+        state.freshness.inherit(&before.freshness);
         org.current.store(Arc::new(state));
         self.published.send_replace(());
         self.follower.iter().for_each(Follower::nudge);
     }
 
-    fn index_tokens(&self, org: &Arc<Org>, new: &[TokenDigest]) {
+    fn index_tokens(&self, org: &Arc<Org>, before: &Tokens, after: &Tokens) {
+        let (new, gone) = (after.beyond(before), before.beyond(after));
         self.token_homes.rcu(|homes| {
             let mut homes = imbl::HashMap::clone(homes);
+            for digest in &gone {
+                if homes.get(digest).is_some_and(|home| Arc::ptr_eq(home, org)) {
+                    homes.remove(digest);
+                }
+            }
             new.iter().for_each(|digest| _ = homes.entry(*digest).or_insert_with(|| Arc::clone(org)));
             homes
         });
     }
 
     pub(crate) async fn commit(&self, commit: Commit) -> Result<Committed> {
+        self.clock.check()?;
         let committed = self.store.commit(commit).await?;
         if self.audit.grown.receiver_count() > 0 {
             self.audit.grown.send_replace(());

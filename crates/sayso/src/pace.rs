@@ -15,7 +15,8 @@ use crate::Caller;
 pub struct Pacer {
     slack: Duration,
     longest_delay: Duration,
-    has_debts: AtomicBool,
+    /// False only if no debt is over the slack.
+    delays_any: AtomicBool,
     debts: Mutex<Debts>,
 }
 
@@ -28,7 +29,7 @@ struct Debts {
 impl Pacer {
     /// A debt of up to `slack` delays nothing, and none delays for longer than `longest_delay`.
     pub fn new(slack: Duration, longest_delay: Duration) -> Self {
-        Self { slack, longest_delay, has_debts: AtomicBool::new(false), debts: Mutex::default() }
+        Self { slack, longest_delay, delays_any: AtomicBool::new(false), debts: Mutex::default() }
     }
 
     /// Adds to a debt.
@@ -37,12 +38,34 @@ impl Pacer {
         let paid_at = debts.paid_at.entry(key).or_insert(now);
         let debt = paid_at.saturating_duration_since(now).saturating_add(cost);
         *paid_at = now + debt.min(self.slack + self.longest_delay);
-        self.has_debts.store(true, Ordering::Relaxed);
+        if debt > self.slack {
+            self.delays_any.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Multiplies every debt.
+    pub(crate) fn scale(&self, factor: f64) {
+        let ((mut debts, now), most) = (self.debts(), self.slack + self.longest_delay);
+        for paid_at in debts.paid_at.values_mut() {
+            let debt = paid_at.saturating_duration_since(now).as_secs_f64() * factor;
+            *paid_at = now + Duration::try_from_secs_f64(debt).map_or(most, |debt| debt.min(most));
+        }
+        self.review(&debts, now);
+    }
+
+    pub(crate) fn delays_any(&self) -> bool {
+        self.delays_any.load(Ordering::Relaxed)
+    }
+
+    /// How many debts are over the slack.
+    pub(crate) fn delayed(&self) -> usize {
+        let (debts, now) = self.debts();
+        self.review(&debts, now)
     }
 
     /// How long until a debt is small again, unless it is small now.
     pub fn delay(&self, key: u64) -> Option<Duration> {
-        if !self.has_debts.load(Ordering::Relaxed) {
+        if !self.delays_any() {
             return None;
         }
         let (debts, now) = self.debts();
@@ -62,9 +85,15 @@ impl Pacer {
         if debts.swept.is_none_or(|swept| swept + SWEEP_EVERY <= now) {
             debts.paid_at.retain(|_, paid_at| *paid_at > now);
             debts.swept = Some(now);
-            self.has_debts.store(!debts.paid_at.is_empty(), Ordering::Relaxed);
+            self.review(&debts, now);
         }
         (debts, now)
+    }
+
+    fn review(&self, debts: &Debts, now: Instant) -> usize {
+        let delayed = debts.paid_at.values().filter(|&&paid_at| paid_at > now + self.slack).count();
+        self.delays_any.store(delayed > 0, Ordering::Relaxed);
+        delayed
     }
 }
 

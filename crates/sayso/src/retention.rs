@@ -1,17 +1,12 @@
 //! How long records are kept, and the task that deletes them afterwards.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use crate::caller::Scope;
-use crate::change::{Plan, Planner};
 use crate::node::Node;
-use crate::state::State;
-use crate::store::{Change, FactRow, Purge};
-use crate::{Caller, Grant, Millis, Result, Sayso, clock, limits};
+use crate::store::Purge;
+use crate::{Millis, Result, Sayso, clock, limits};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = HOUR.saturating_mul(24);
@@ -22,14 +17,14 @@ const ROUNDS_PER_SCAN: u64 = 24;
 /// A nonce or a charge outlives its time by this much, for a node whose clock is behind.
 const CLOCK_SKEW: Duration = HOUR;
 /// The user that the audit log names for what retention does.
-const ACTOR: &str = "(retention)";
+pub(crate) const ACTOR: &str = "(retention)";
 
 /// How long records are kept. Whatever an open action, a live grant or a limit needs is kept longer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
     /// An action's input, after its last step, and never longer than the action. 30 days by default.
     pub inputs: Duration,
-    /// An action after its last step, and a grant after its expiry. 90 days by default.
+    /// An action after its last step, a grant after its expiry, and a key after its end. 90 days by default.
     ///
     /// An idempotency key is forgotten with its action.
     pub actions: Duration,
@@ -78,7 +73,7 @@ impl Sayso {
         let ago = |span| now.saturating_sub(clock::after(0, span));
         self.node.store.purge(self.org.number, Purge::Expired(ago(CLOCK_SKEW))).await?;
         self.node.store.purge(self.org.number, Purge::Counts(ago(actions))).await?;
-        caller.expire_credentials(ago(CLOCK_SKEW)).await?;
+        caller.expire_credentials(ago(CLOCK_SKEW), ago(actions)).await?;
         let purged = Purged {
             grants: caller.expire_grants(ago(actions)).await?,
             inputs: caller.expire_inputs(&mut scanned.inputs, ago(inputs.min(actions))).await?,
@@ -124,48 +119,5 @@ pub(crate) async fn run(node: Weak<Node>, retention: Retention, latest_record: O
                 }
             }
         }
-    }
-}
-
-impl Caller {
-    /// A grant never outlasts its parent, so none that stays loses one.
-    async fn expire_grants(&self, cutoff: Millis) -> Result<u64> {
-        let state = self.org.state();
-        let mut old: Vec<_> =
-            state.grants.values().filter(|grant| grant.bounds.expires_at <= cutoff).collect();
-        if old.is_empty() {
-            return Ok(0);
-        }
-        let mut needed = HashSet::new();
-        for open in self.open_actions(None).await? {
-            let chain = open.action.actor.delegation_id.and_then(|id| state.lineage(&id).ok());
-            needed.extend(chain.iter().flat_map(|chain| &chain.0).map(|grant| grant.delegation_id.clone()));
-        }
-        old.retain(|grant| !needed.contains(&grant.delegation_id));
-        // The charges go first: with the grant gone, nothing would tell that they are there.
-        let ledgers = old.iter().map(|grant| grant.ledger_key()).collect();
-        self.node.store.purge(self.org.number, Purge::Charges(ledgers)).await?;
-        let ids = old.iter().map(|grant| grant.delegation_id.clone()).collect();
-        Ok(self.change(ForgetGrants(ids)).await?.1)
-    }
-}
-
-struct ForgetGrants(Vec<String>);
-
-impl Planner for ForgetGrants {
-    type Output = u64;
-    const SCOPE: Scope = Scope::Evaluate;
-
-    async fn plan(&self, _: &Caller, state: &State) -> Result<Plan<u64>> {
-        let grants = self.0.iter().filter_map(|id| state.grants.get(id));
-        let removal = |grant: &Arc<Grant>| FactRow::of_grant(grant).map(Change::Remove);
-        let changes: Vec<_> = grants.map(removal).collect::<Result<_, _>>()?;
-        Ok(Plan {
-            output: changes.len() as u64,
-            event: "delegation.purged",
-            target: ("delegation", "expired".into()),
-            context: json!({"count": changes.len()}),
-            changes,
-        })
     }
 }

@@ -68,12 +68,15 @@ pub(crate) struct Args {
     /// How long a finished action keeps its input [default: 30d]
     #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_INPUTS", value_parser = time::duration)]
     keep_inputs: Option<SignedDuration>,
-    /// How long finished actions, their idempotency keys and expired grants are kept [default: 90d]
+    /// How long finished actions, their idempotency keys, and dead grants and keys are kept [default: 90d]
     #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_ACTIONS", value_parser = time::duration)]
     keep_actions: Option<SignedDuration>,
     /// How long audit entries are kept [default: 400d]
     #[arg(long, value_name = "DURATION", env = "SAYSO_KEEP_AUDIT", value_parser = time::duration)]
     keep_audit: Option<SignedDuration>,
+    /// What one agent may add to the store in a day [default: an eighth of the free disk; 16384 on PostgreSQL]
+    #[arg(long, value_name = "MIB", env = "SAYSO_AGENT_STORAGE", value_parser = clap::value_parser!(u32).range(1..))]
+    agent_storage: Option<u32>,
     /// error, warn, info or debug. Allows are logged at debug
     #[arg(long, value_name = "LEVEL", env = "SAYSO_LOG", default_value = "info")]
     log: LevelFilter,
@@ -144,6 +147,8 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     let otlp = Otlp::from_env()?;
     let builder = otlp.iter().cloned().fold(builder, sayso::Builder::sink);
     let builder = builder.retention(args.retention());
+    let builder =
+        args.agent_storage.iter().fold(builder, |builder, &mib| builder.agent_storage(u64::from(mib) << 20));
     let builder = if args.trust_clock { builder.dangerously_trust_clock() } else { builder };
     let sayso = builder.boxed_store(store).build().await.map_err(|error| match error.code() {
         Code::AlreadyExists => {

@@ -128,7 +128,7 @@ fn listing(pins: &[Pin]) -> String {
 
 fn difference(pin: &Pin) -> String {
     let text = |known: &Option<sayso::mcp::Definition>| {
-        known.as_ref().map(|known| format!("{:#}\n", known.definition)).unwrap_or_default()
+        known.as_ref().map(|known| format!("{:#}\n", known.value())).unwrap_or_default()
     };
     let (before, after, id) = (text(&pin.pinned), text(&pin.offered), visible(&pin.id()));
     let seen_by = pin.offered.as_ref().map(|offered| visible(&offered.seen_by)).unwrap_or_default();

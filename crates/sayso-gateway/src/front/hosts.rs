@@ -3,7 +3,7 @@
 use http::header::{HOST, ORIGIN};
 use http::uri::{Authority, Uri};
 use http::{HeaderMap, StatusCode};
-use sayso_client::is_loopback;
+use sayso::policy::is_loopback;
 
 use super::reply::{Reply, refuse};
 

@@ -115,8 +115,11 @@ impl Program {
         // A relative folder is relative to the child's own.
         let folders = std::env::split_paths(&path).take_while(|folder| folder.is_absolute());
         let mut files = folders.map(|folder| folder.join(&self.command));
-        let mut command =
-            Command::new(files.find(|file| access(file, Access::EXEC_OK).is_ok() && file.is_file())?);
+        let file = files.find(|file| access(file, Access::EXEC_OK).is_ok() && file.is_file())?;
+        // Only a search gives a script with no `#!` line to the shell.
+        let mut start = [0; 4];
+        std::io::Read::read_exact(&mut std::fs::File::open(&file).ok()?, &mut start).ok()?;
+        let mut command = matches!(&start, [b'#', b'!', ..] | b"\x7fELF").then(|| Command::new(file))?;
         command.arg0(&self.command);
         Some(command)
     }
@@ -149,7 +152,7 @@ impl Remote {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        if url.host_str().is_some_and(sayso_client::is_loopback) {
+        if url.host_str().is_some_and(sayso::policy::is_loopback) {
             http = http.no_proxy();
         }
         Ok(Self {

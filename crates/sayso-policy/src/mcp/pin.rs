@@ -1,10 +1,11 @@
 //! Tool definitions as they were first seen, and as they have changed since.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::declared::Declared;
 
@@ -24,18 +25,33 @@ pub struct Pin {
 }
 
 /// A tool as its server listed it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "ToolDefinition")]
 pub struct Definition {
     /// SHA-256 of its canonical JSON.
     pub digest: String,
     /// The whole entry of `tools/list`. The server wrote it, so it is not to be trusted.
-    pub definition: Value,
+    // As text, since parsed it can take eighty times the memory.
+    #[schemars(with = "Value")]
+    pub definition: Arc<RawValue>,
     /// When it was first seen, in Unix milliseconds.
     pub seen_at: i64,
     /// Whose gateway saw it, as `agent:ID` or `user:ID`.
     pub seen_by: String,
+}
+
+impl Definition {
+    /// The entry, parsed.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(self.definition.get()).unwrap_or_default()
+    }
+}
+
+impl PartialEq for Definition {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.digest, self.seen_at, &self.seen_by) == (&other.digest, other.seen_at, &other.seen_by)
+    }
 }
 
 impl Pin {
@@ -58,6 +74,6 @@ impl KeptPin {
     }
 
     pub(super) fn declared(&self) -> Option<&Result<Declared, String>> {
-        self.declared.get_or_init(|| Declared::of(&self.pin.pinned.as_ref()?.definition)).as_ref()
+        self.declared.get_or_init(|| Declared::of(&self.pin.pinned.as_ref()?.value())).as_ref()
     }
 }

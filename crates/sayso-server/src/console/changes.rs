@@ -54,7 +54,7 @@ pub(super) fn card_id(pin: &Pin) -> String {
 
 pub(super) fn card(visit: &Visit, pin: &Pin, place: Place) -> Markup {
     let Some(offered) = &pin.offered else { return html! {} };
-    let pretty = |known: &Definition| format!("{:#}\n", known.definition);
+    let pretty = |known: &Definition| format!("{:#}\n", known.value());
     let (before, after) = (pin.pinned.as_ref().map(pretty).unwrap_or_default(), pretty(offered));
     let link = address_of("servers", &pin.server);
     html! {

@@ -172,6 +172,15 @@ impl CompanyLogin {
             return Err("the provider does not say that your email address is verified".into());
         }
         let groups = match claims.get(groups_claim) {
+            // Read as no groups, this would take the user out of one that a deny rests on.
+            None if claims
+                .get("_claim_names")
+                .is_some_and(|elsewhere| elsewhere.get(groups_claim).is_some()) =>
+            {
+                return Err(format!(
+                    "the provider left out your `{groups_claim}`, as some do when there are many"
+                ));
+            }
             Some(Value::Array(all)) => all.iter().filter_map(Value::as_str).map(Into::into).collect(),
             one => one.and_then(Value::as_str).map(Into::into).into_iter().collect(),
         };

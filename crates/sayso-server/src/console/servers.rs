@@ -127,7 +127,7 @@ fn tool(pin: &Pin) -> Markup {
     html! {
         @if let Some(pinned) = &pin.pinned {
             tr {
-                td { details { summary { (said(&pin.tool)) } (json(&pinned.definition)) } }
+                td { details { summary { (said(&pin.tool)) } (json(&pinned.value())) } }
                 td.figure data-label="Pinned since" { (time(pinned.seen_at)) }
                 td.figure data-label="Access" { a href=(who) { "Who can call it" } }
             }

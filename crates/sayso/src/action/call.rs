@@ -39,7 +39,7 @@ impl Caller {
             return Ok(state);
         }
         let line = format!("call_{}", digest::of_checked(&(&asked.actor, &asked.request))?);
-        let latest = self.node.store.action(self.org.number, ActionKey::Lease(line.clone())).await?;
+        let latest = self.read_action(ActionKey::Lease(line.clone())).await?;
         let latest = latest.map(|row| Step::stored(self, self.org.state(), &row)).transpose()?;
         let mut key =
             latest.and_then(|step| step.action.request.idempotency_key).unwrap_or_else(|| line.clone());

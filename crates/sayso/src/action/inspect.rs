@@ -121,6 +121,7 @@ impl Caller {
     ///
     /// A page looks at only so many for a `status`, so one that is short or empty may still have a `next`.
     pub async fn actions(&self, options: &ListOptions) -> Result<Listing<ActionState>> {
+        let _turn = self.turn_to_list().await;
         let state = self.org.state();
         self.admit_to_all(&state, Scope::Read)?;
         let options = &ListOptions { kind: Some(options.kind.unwrap_or_default()), ..options.clone() };
@@ -164,6 +165,7 @@ impl Caller {
 
     /// What waits for the caller's vote, the first to expire first.
     pub async fn approvals(&self, options: &ListOptions) -> Result<Listing<Waiting>> {
+        let _turn = self.turn_to_list().await;
         let state = self.org.state();
         self.admit(&state, if options.kind == Some(Kind::Jit) { Scope::Review } else { Scope::Approve })?;
         let mut page = Pager::new(options, (self.now(), i64::MAX))?;
@@ -271,7 +273,7 @@ impl<T> Pager<T> {
         if wanted.is_some() && (self.listing.data.len() == self.limit || self.bytes >= limits::PAGE_BYTES) {
             self.stop();
         } else {
-            self.bytes += wanted.as_ref().map_or(0, |_| row.action.len());
+            self.bytes += wanted.as_ref().map_or(0, |_| sayso_policy::json::footprint(row.action.as_bytes()));
             self.listing.data.extend(wanted);
             self.position = (row.waits_until.unwrap_or_default(), row.sequence);
         }

@@ -18,6 +18,7 @@ mod progress;
 mod purpose;
 mod push;
 mod quota;
+mod reads;
 mod recent;
 mod records;
 mod replay;
@@ -42,6 +43,7 @@ pub use self::purpose::{
     AccessPurpose, JitPurpose, Kind, Level, PdpDecision, Purpose, PushPurpose, Risk, TaskPurpose,
 };
 pub use self::push::{PushState, PushStatus};
+pub(crate) use self::reads::Reads;
 pub(crate) use self::recent::Recent;
 pub use self::records::{
     ActionState, Approval, Decision, DecisionKind, DecisionMetadata, Lease, Prerequisite, Receipt,

@@ -31,6 +31,7 @@ impl Caller {
         agent: Option<&str>,
         pick: impl Fn(Step<'a>) -> Result<Option<T>>,
     ) -> Result<Vec<T>> {
+        let _turn = self.turn_to_list().await;
         let (state, mut open, mut sequence) = (self.org.state(), Vec::new(), i64::MAX);
         loop {
             let query = ActionQuery::Open { sequence, agent: agent.map(Into::into) };

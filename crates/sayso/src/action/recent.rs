@@ -21,7 +21,7 @@ pub(super) struct Remembered {
     pub(super) action: Action,
     pub(super) progress: Progress,
     pub(super) version: i64,
-    /// Of the action as it is stored.
+    /// The action's [`footprint`](sayso_policy::json::footprint).
     pub(super) bytes: usize,
 }
 

@@ -56,7 +56,7 @@ pub(super) struct Step<'a> {
     verified: bool,
     /// It was waiting for a person when it was read.
     pub(super) awaited: bool,
-    /// Of an action that this process wrote.
+    /// The footprint of an action that this process wrote.
     bytes: usize,
     /// Whether `progress` must be written.
     pub(super) changed: bool,
@@ -113,7 +113,7 @@ impl Caller {
                 return outcome;
             }
             let head = step.state.head;
-            match node.commit(step.commit()?).await? {
+            match self.commit(step.commit()?).await? {
                 Committed::Done => {
                     step.committed();
                     return outcome;
@@ -145,7 +145,7 @@ impl Caller {
             }
         };
         let row = match key {
-            Some(key) => self.node.store.action(self.org.number, key).await?,
+            Some(key) => self.read_action(key).await?,
             None => None,
         };
         // Read after the row, so that it is as fresh as it can be. The caller must pass in this very state.
@@ -241,12 +241,7 @@ impl<'a> Step<'a> {
     fn commit(&mut self) -> Result<Commit> {
         let write = self.changed.then(|| self.write()).transpose()?.map(Write::Action);
         let audit = std::mem::take(&mut self.audit);
-        self.caller.use_ration(self.new_bytes() + audit.bytes());
         Ok(Commit { org: self.caller.org.number, assumes: Some(self.state.head), write, audit })
-    }
-
-    fn new_bytes(&self) -> usize {
-        if self.stored.is_none() { self.bytes } else { 0 }
     }
 
     fn write(&mut self) -> Result<ActionWrite> {
@@ -254,12 +249,12 @@ impl<'a> Step<'a> {
             Some(version) => ActionBase::Version(version),
             None => {
                 let action = self.action.stored_form()?;
-                self.bytes = action.len();
+                self.bytes = sayso_policy::json::footprint(action.as_bytes());
+                self.charges.extend(self.size_charge(action.len()));
                 ActionBase::New { agent: self.action.actor.agent_id.clone(), action }
             }
         };
-        let quotas = [self.waiting_charge(), self.size_charge(self.new_bytes())];
-        self.charges.extend(quotas.into_iter().flatten());
+        self.charges.extend(self.waiting_charge());
         let waits_until = self.waits_until();
         let notice_due = waits_until.and_then(|_| self.queue_notices(!self.awaited));
         Ok(ActionWrite {

@@ -101,7 +101,7 @@ impl Caller {
         let mut asking = self.asking(context).await?;
         let asked =
             asking.permission(&permission, &resource_id, ["agent.ask_allowed", "agent.ask_denied"], true);
-        self.use_ration(asking.audit.bytes());
+        self.use_ration_for(&asking.audit);
         let id = self.node.audit.record(self.org.number, std::mem::take(&mut asking.audit)).await?;
         Ok((asked, id))
     }
@@ -224,7 +224,7 @@ impl<'a> Asking<'a> {
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
         if !self.audit.is_empty() {
-            self.caller.use_ration(self.audit.bytes());
+            self.caller.use_ration_for(&self.audit);
             self.caller.node.audit.push(self.caller.org.number, std::mem::take(&mut self.audit));
         }
     }

@@ -43,11 +43,7 @@ impl Lines {
     /// The body of a [`Block`] with these entries.
     pub fn pack(&self) -> Vec<u8> {
         let mut body = self.newest.to_be_bytes().to_vec();
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', &self.text) {
-            body.extend(mark(self.text.get(start..end).unwrap_or_default()));
-            start = end + 1;
-        }
+        super::line::split(&self.text).for_each(|line| body.extend(mark(line)));
         body.extend(lz4_flex::block::compress_prepend_size(&self.text));
         body
     }

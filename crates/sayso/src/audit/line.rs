@@ -25,11 +25,15 @@ impl Unpacked {
 
     /// Each with its id, oldest first.
     pub(super) fn lines(&self) -> Vec<(i64, &[u8])> {
-        let (mut start, text) = (0, self.text.strip_suffix(b"\n").unwrap_or(&self.text));
-        let ends = memchr::memchr_iter(b'\n', text).chain((!text.is_empty()).then_some(text.len()));
-        let lines = ends.filter_map(|end| text.get(std::mem::replace(&mut start, end + 1)..end));
-        (0..).zip(lines).map(|(place, line)| (self.first.saturating_add(place), line)).collect()
+        (0..).zip(split(&self.text)).map(|(place, line)| (self.first.saturating_add(place), line)).collect()
     }
+}
+
+/// Without their line ends.
+pub(super) fn split(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut start, text) = (0, text.strip_suffix(b"\n").unwrap_or(text));
+    let ends = memchr::memchr_iter(b'\n', text).chain((!text.is_empty()).then_some(text.len()));
+    ends.filter_map(move |end| text.get(std::mem::replace(&mut start, end + 1)..end))
 }
 
 /// What a filter can ask for by name.

@@ -1,6 +1,6 @@
 //! Audit entries of evaluations, stored in batches off the request's path.
 //!
-//! Nothing is dropped. When the store falls behind, new evaluations wait for room.
+//! When the store falls behind, new evaluations wait for room.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,6 +15,8 @@ use crate::{Code, Error, Result, limits};
 
 /// A block this large is stored at once, without waiting for more.
 const BLOCK_BYTES: usize = 256 << 10;
+/// How far entries shrink is measured on one block in this many.
+const SAMPLED: usize = 32;
 const RETRY: Duration = Duration::from_millis(500);
 
 /// A block in the making.
@@ -31,6 +33,9 @@ pub(crate) struct Queue {
     waiting: Mutex<BTreeMap<i64, Vec<Batch>>>,
     /// Counts what waits and what is being stored.
     bytes: AtomicUsize,
+    stored_blocks: AtomicUsize,
+    /// How many of every 256 bytes packing saved, in the last block that was measured.
+    shrinkage: AtomicUsize,
     work: Notify,
     room: Notify,
     flushing: tokio::sync::Mutex<()>,
@@ -44,7 +49,20 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn start(store: Arc<dyn Store>) -> Arc<Self> {
         let (waiting, bytes, work, room, flushing, closed, awaited, grown) = Default::default();
-        let queue = Arc::new(Self { store, waiting, bytes, work, room, flushing, closed, awaited, grown });
+        let (stored_blocks, shrinkage) = Default::default();
+        let queue = Arc::new(Self {
+            store,
+            waiting,
+            bytes,
+            stored_blocks,
+            shrinkage,
+            work,
+            room,
+            flushing,
+            closed,
+            awaited,
+            grown,
+        });
         tokio::spawn(Arc::clone(&queue).run());
         queue
     }
@@ -68,6 +86,11 @@ impl Queue {
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// Roughly what this many bytes of entries take in the store.
+    pub(crate) fn when_packed(&self, bytes: usize) -> usize {
+        bytes - bytes * self.shrinkage.load(Ordering::Relaxed) / 256
     }
 
     pub(crate) fn push(&self, org: i64, lines: Lines) {
@@ -153,7 +176,9 @@ impl Queue {
         let mut blocks =
             taken.into_iter().flat_map(|(org, blocks)| blocks.into_iter().map(move |batch| (org, batch)));
         while let Some((org, mut batch)) = blocks.next() {
-            if let Err(error) = self.store_one(org, &mut batch).await {
+            if let Err(error) = self.store_one(org, &mut batch).await
+                && !self.is_lost(org, &batch).await
+            {
                 let mut waiting = self.waiting();
                 for (org, mut batch) in [(org, batch)].into_iter().chain(blocks).rev() {
                     // They are refused now, rather than kept waiting for a store that is down.
@@ -163,11 +188,29 @@ impl Queue {
                 self.work.notify_one();
                 return Err(error.into());
             }
-            self.bytes.fetch_sub(batch.lines.text.len(), Ordering::Relaxed);
+            let bytes = batch.lines.bytes();
+            if self.stored_blocks.fetch_add(1, Ordering::Relaxed).is_multiple_of(SAMPLED) {
+                let saved = bytes.saturating_sub(batch.lines.pack().len());
+                self.shrinkage.store(saved * 256 / bytes.max(1), Ordering::Relaxed);
+            }
+            self.bytes.fetch_sub(bytes, Ordering::Relaxed);
             self.room.notify_waiters();
             self.grown.send_replace(());
         }
         Ok(())
+    }
+
+    /// Whether a restore of the database has taken the organization away. Its entries would hold up all others.
+    async fn is_lost(&self, org: i64, batch: &Batch) -> bool {
+        let stored = self.store.organizations().await;
+        let is_lost = stored.is_ok_and(|all| all.iter().all(|(stored, _)| stored.number != org));
+        if is_lost {
+            tracing::error!(
+                entries = batch.lines.count,
+                "audit entries were dropped: their organization is gone"
+            );
+        }
+        is_lost
     }
 
     async fn store_one(&self, org: i64, Batch { lines, waiters }: &mut Batch) -> Result<(), StoreError> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::filter::Sieve;
+use super::line::{Line, Unpacked};
 use super::walk::{self, NEWEST, OLDEST, Walk};
 use super::{AuditEntry, AuditFilter, Block};
 use crate::caller::Scope;
@@ -64,14 +64,14 @@ impl Caller {
     /// The types of event that the audit log holds. For admins.
     pub async fn audit_event_types(&self) -> Result<BTreeSet<String>> {
         self.open_audit().await?;
-        let (summaries, mut sieve) = (self.summaries().await?, Sieve::new(&AuditFilter::default()));
+        let summaries = self.summaries().await?;
         let mut types: BTreeSet<_> =
             summaries.iter().flat_map(|summary| summary.event_types.clone()).collect();
-        sieve.skipped.extend(summaries.iter().map(|summary| summary.stretches.clone()));
-        let mut blocks = self.walk(OLDEST).skipping(&sieve.skipped);
+        let summarized: Vec<_> = summaries.iter().map(|summary| summary.stretches.clone()).collect();
+        let mut blocks = self.walk(OLDEST).skipping(&summarized);
         while let Some(block) = blocks.next().await? {
-            for line in sieve.matches(&sieve.unpack(&block)?, ANY) {
-                types.insert(line?.event_type.into_owned());
+            for (id, line) in Unpacked::of(&block)?.lines() {
+                types.insert(Line::parse(id, line)?.event_type.into_owned());
             }
         }
         Ok(types)
@@ -109,6 +109,7 @@ impl Caller {
 
 /// A block's newest entries among those with these ids, newest first.
 fn newest_of(block: &Block, ids: RangeInclusive<i64>, limit: usize) -> Result<Vec<AuditEntry>> {
-    let sieve = Sieve::new(&AuditFilter::default());
-    sieve.matches(&sieve.unpack(block)?, ids).rev().take(limit).map(|line| Ok(line?.into_entry()?)).collect()
+    let unpacked = Unpacked::of(block)?;
+    let wanted = unpacked.lines().into_iter().rev().filter(|(id, _)| ids.contains(id));
+    wanted.take(limit).map(|(id, line)| Ok(Line::parse(id, line)?.into_entry()?)).collect()
 }

@@ -245,8 +245,7 @@ impl Chain<'_> {
 /// The first entry of a block that does not match its mark.
 fn within(block: &Block) -> Option<Break> {
     let (written, text) = (block.parts()?.1.as_chunks::<MARK>().0, block.text().ok()?);
-    let lines = text.strip_suffix(b"\n").unwrap_or(&text).split(|&byte| byte == b'\n');
-    let found: Vec<_> = lines.filter(|line| !line.is_empty()).map(mark).collect();
+    let found: Vec<_> = super::line::split(&text).filter(|line| !line.is_empty()).map(mark).collect();
     let (place, missing) =
         written.iter().enumerate().find(|&(place, mark)| found.get(place) != Some(mark))?;
     let kind = match found.get(place) {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use sayso_policy::{KillSwitch, Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout};
 
 pub(crate) use self::sources::{built_in, count_changed};
 use self::switch::Switch;
@@ -242,12 +242,13 @@ impl Caller {
         &self,
         ask: impl Fn(Arc<dyn ControlSource>, Caller) -> F,
     ) -> Vec<Result<(String, T), SourceError>> {
-        let (sources, deadline) = (&self.node.sources, Instant::now() + self.node.source_patience);
+        let (sources, began) = (&self.node.sources, Instant::now());
         let tasks: Vec<_> =
             sources.iter().map(|source| tokio::spawn(ask(Arc::clone(source), self.clone()))).collect();
         let mut answers = Vec::new();
         for (source, task) in sources.iter().map(|source| source.name().to_owned()).zip(tasks) {
-            let answer = match timeout_at(deadline, task).await {
+            let answer = match timeout(self.node.source_patience.saturating_sub(began.elapsed()), task).await
+            {
                 Ok(Ok(Ok(answer))) => Ok(answer),
                 Ok(Ok(Err(error))) => Err(error.to_string()),
                 Ok(Err(_)) => Err("it panicked".into()),

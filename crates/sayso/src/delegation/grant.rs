@@ -106,6 +106,14 @@ impl Grant {
         self.user_id.as_deref().map(Subject::User)
     }
 
+    /// Roughly the memory that it takes, with its places in the indexes.
+    pub(super) fn bytes(&self) -> usize {
+        let Bounds { scopes, effects, resource_types, resource_ids, .. } = &self.bounds;
+        let listed = [scopes, effects, resource_types].into_iter().chain(resource_ids).flatten();
+        let named = [&self.issuer_agent_id, &self.subject_agent_id].into_iter().chain(&self.user_id);
+        1024 + listed.chain(named).map(|text| size_of::<String>() + text.len()).sum::<usize>()
+    }
+
     /// What its spend is counted under.
     pub(crate) fn ledger_key(&self) -> String {
         format!("grant {}", self.delegation_id)

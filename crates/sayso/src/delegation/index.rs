@@ -8,16 +8,23 @@ use imbl::{HashMap, OrdSet};
 use sayso_policy::Subject;
 
 use crate::multimap::MultiMap;
-use crate::{Grant, Millis};
+use crate::{Grant, Millis, limits};
 
 /// Reads as a map from ids.
 #[derive(Clone, Default)]
 pub(crate) struct Grants {
     by_id: HashMap<String, Arc<Grant>>,
-    /// For each issuer, the expiry and the id of those that are not revoked.
-    unrevoked: HashMap<String, OrdSet<(Millis, String)>>,
+    by_issuer: HashMap<String, Issued>,
     by_parent: MultiMap<String>,
     by_party: MultiMap<String>,
+}
+
+#[derive(Clone, Default)]
+struct Issued {
+    /// The expiry and the id of each.
+    unrevoked: OrdSet<(Millis, String)>,
+    /// The [`Grant::bytes`] of all, dead ones too.
+    bytes: usize,
 }
 
 impl Deref for Grants {
@@ -31,12 +38,10 @@ impl Deref for Grants {
 impl Grants {
     pub(crate) fn put(&mut self, grant: Arc<Grant>) {
         let id = &grant.delegation_id;
-        let (issued, entry) = (self.issued(&grant), (grant.bounds.expires_at, id.clone()));
-        if grant.revoked_at.is_some() {
-            issued.remove(&entry);
-        } else {
-            issued.insert(entry);
-        }
+        self.remove(id);
+        let issued = self.by_issuer.entry(grant.issuer().to_string()).or_default();
+        issued.unrevoked.extend(grant.revoked_at.is_none().then(|| (grant.bounds.expires_at, id.clone())));
+        issued.bytes += grant.bytes();
         grant.parent_delegation_id.iter().for_each(|parent| self.by_parent.insert(parent, id.clone()));
         grant.parties().for_each(|party| self.by_party.insert(party, id.clone()));
         self.by_id.insert(id.clone(), grant);
@@ -44,18 +49,26 @@ impl Grants {
 
     pub(crate) fn remove(&mut self, id: &str) {
         let Some(grant) = self.by_id.remove(id) else { return };
-        self.issued(&grant).remove(&(grant.bounds.expires_at, id.into()));
+        let issuer = grant.issuer().to_string();
+        if let Some(issued) = self.by_issuer.get_mut(&issuer) {
+            issued.unrevoked.remove(&(grant.bounds.expires_at, id.into()));
+            issued.bytes -= grant.bytes();
+            if issued.bytes == 0 {
+                self.by_issuer.remove(&issuer);
+            }
+        }
         grant.parent_delegation_id.iter().for_each(|parent| self.by_parent.remove(parent, id.into()));
         grant.parties().for_each(|party| self.by_party.remove(party, id.into()));
     }
 
-    fn issued(&mut self, grant: &Grant) -> &mut OrdSet<(Millis, String)> {
-        self.unrevoked.entry(grant.issuer().to_string()).or_default()
+    pub(super) fn has_room(&self, issuer: Subject<'_>) -> bool {
+        self.by_issuer.get(&issuer.to_string()).is_none_or(|issued| issued.bytes < limits::GRANT_BYTES)
     }
 
     /// Whether this issuer has that many live grants.
     pub(crate) fn has_live(&self, issuer: Subject<'_>, count: usize, now: Millis) -> bool {
-        let issued = self.unrevoked.get(&issuer.to_string()).filter(|issued| issued.len() >= count);
+        let issued = self.by_issuer.get(&issuer.to_string()).map(|issued| &issued.unrevoked);
+        let issued = issued.filter(|issued| issued.len() >= count);
         issued.is_some_and(|issued| issued.iter().rev().take_while(|(end, _)| *end > now).count() >= count)
     }
 

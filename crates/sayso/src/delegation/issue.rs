@@ -24,9 +24,14 @@ impl Caller {
             return Err(Error::new(Code::InvalidToken, "an organization key issues no grants"));
         }
         self.check_ration()?;
-        let (_, grant) = self.change(request).await?;
-        self.use_ration(crate::state::rows::encode(&grant)?.len());
-        Ok(grant)
+        let issued = match self.change(request.clone()).await {
+            Err(full) if full.code() == Code::LimitExceeded => {
+                self.forget_grants_of(request.issuer(self.subject())).await?;
+                self.change(request).await
+            }
+            issued => issued,
+        };
+        issued.map(|(_, grant)| grant)
     }
 }
 
@@ -37,10 +42,10 @@ impl Planner for GrantRequest {
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Grant>> {
         let (now, own) = (caller.now(), caller.subject());
         self.check(now)?;
-        let issuer = self.issuer_agent_id.as_deref().unwrap_or(own.id());
+        let issuer = self.issuer(own);
         // An issuing agent's limits are charged with all that is done under the grant.
         let may_name_any = matches!(own, Subject::User(_)) && (!caller.has_token() || caller.is_admin(state));
-        if issuer != own.id() && !may_name_any {
+        if issuer != own && !may_name_any {
             return Err(Error::new(
                 Code::DelegationMismatch,
                 "only an admin issues a grant in another's name",
@@ -49,8 +54,8 @@ impl Planner for GrantRequest {
         let mut grant = Grant {
             delegation_id: new_id("dlg"),
             audience: self.audience.clone().unwrap_or_else(|| caller.node.audience.clone()),
-            issuer_agent_id: issuer.into(),
-            issued_by_user: own == Subject::User(issuer),
+            issuer_agent_id: issuer.id().into(),
+            issued_by_user: matches!(issuer, Subject::User(_)),
             subject_agent_id: self.subject_agent_id.clone(),
             user_id: self.user_id.clone(),
             bounds: self.bounds.clone(),
@@ -69,7 +74,14 @@ impl Planner for GrantRequest {
                 return Err(Error::new(Code::NotFound, format!("`{subject}` is not known")));
             }
         }
-        if state.grants.has_live(grant.issuer(), limits::LIVE_GRANTS, now) {
+        if !state.grants.has_room(issuer) {
+            let message = format!(
+                "the grants of `{issuer}` that are live or were lately revoked take over {} bytes",
+                limits::GRANT_BYTES
+            );
+            return Err(Error::new(Code::LimitExceeded, message));
+        }
+        if state.grants.has_live(issuer, limits::LIVE_GRANTS, now) {
             return Err(Error::invalid(format!(
                 "one issuer has at most {} live grants",
                 limits::LIVE_GRANTS
@@ -100,6 +112,10 @@ fn make_root(grant: &mut Grant, caller: &Caller, state: &State) -> Result<()> {
 }
 
 impl GrantRequest {
+    fn issuer<'a>(&'a self, caller: Subject<'a>) -> Subject<'a> {
+        self.issuer_agent_id.as_deref().filter(|named| *named != caller.id()).map_or(caller, Subject::Agent)
+    }
+
     fn make_child(
         &self,
         grant: &mut Grant,

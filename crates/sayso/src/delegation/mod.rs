@@ -3,6 +3,7 @@
 //! Grants are facts, so a revocation is ordered against every lease and consume like any other.
 
 mod chain;
+mod expire;
 mod grant;
 mod index;
 mod issue;
@@ -104,6 +105,7 @@ pub(crate) enum Revoke {
 impl Planner for Revoke {
     type Output = Vec<String>;
     const SCOPE: Scope = Scope::Delegate;
+    const REVOKES: bool = true;
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Vec<String>>> {
         let (own, now) = (caller.subject(), caller.now());

@@ -43,12 +43,13 @@ impl Use<'_> {
     /// Checks, and commits against the revision that was checked, so no kill or revocation comes between.
     pub(super) async fn commit(&self, caller: &Caller) -> Result<()> {
         let (node, org) = (&caller.node, &caller.org);
+        caller.check_ration()?;
         let mut _turn = None;
         loop {
             let state = org.state();
             self.check(caller, &state)?;
             let (write, audit) = (self.nonce()?, self.entry(caller));
-            match node.commit(Commit { org: org.number, assumes: Some(state.head), write, audit }).await? {
+            match caller.commit(Commit { org: org.number, assumes: Some(state.head), write, audit }).await? {
                 Committed::Done => return Ok(()),
                 Committed::Conflict => {
                     return Err(Error::new(Code::HandoffReplayed, "the handoff's nonce has been used"));

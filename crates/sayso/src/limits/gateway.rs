@@ -6,6 +6,12 @@ use std::time::Duration;
 pub const CLIENT_MESSAGE_BYTES: usize = 8 << 20;
 /// Bytes in a server's message, and in all the pages of its list of tools.
 pub const SERVER_MESSAGE_BYTES: usize = 64 << 20;
+/// Bytes in an `initialize`, which its session keeps.
+pub const INITIALIZE_BYTES: usize = 256 << 10;
+/// Bytes in the large requests that are in flight at one endpoint.
+pub const ALL_REQUESTS_BYTES: usize = 128 << 20;
+/// Of those, one agent's.
+pub const OWN_REQUESTS_BYTES: usize = 32 << 20;
 /// Messages in one batch.
 pub const BATCH: usize = 100;
 /// In one session: requests in flight, and as many each of unanswered server requests, calls that
@@ -29,6 +35,8 @@ pub const SLOW_CLIENT: Duration = Duration::from_secs(30);
 pub const CATALOG_AGE: Duration = Duration::from_secs(60);
 /// How long a cancelled call's answer is still awaited, for its receipt.
 pub const AFTER_CANCEL: Duration = Duration::from_secs(10);
+/// How long a call is still awaited once a program has written something that may be its answer, and cannot be read.
+pub const AFTER_GARBLE: Duration = Duration::from_secs(2);
 /// How long a call may wait for its next round.
 pub const ROUND: Duration = Duration::from_secs(15 * 60);
 /// How long the calls in flight get to finish when an HTTP session ends.

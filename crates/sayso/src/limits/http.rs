@@ -14,6 +14,10 @@ pub const SMALL_BODY_BYTES: usize = 16 << 10;
 pub const ALL_BODIES_BYTES: usize = 48 << 20;
 /// Of those, one caller's.
 pub const OWN_BODIES_BYTES: usize = 16 << 20;
+/// Bytes in a reply that does not count as large.
+pub const SMALL_REPLY_BYTES: usize = 64 << 10;
+/// Bytes in the large replies that are being sent. Past it, connections that do not read theirs are closed.
+pub const ALL_REPLIES_BYTES: usize = 128 << 20;
 /// Bytes of a body that must arrive each second, once it has had [`SLOW_CLIENT`].
 pub const BODY_BYTES_A_SECOND: usize = 64 << 10;
 /// Bytes in a request's head.

@@ -44,12 +44,14 @@ pub const ACTION_BYTES: usize = 4 << 20;
 pub const SMALL_ACTION_BYTES: usize = 16 << 10;
 /// Bytes in the large actions of one agent in 24 hours, denied ones too.
 pub const DAILY_ACTION_BYTES: i64 = 2 << 30;
+/// One agent may store in a day one part in this many of the disk that is free.
+pub const DISK_PARTS: u64 = 8;
+/// What it may store in a day, through each node, if the store cannot tell what is free.
+pub const DAILY_BYTES: u64 = 16 << 30;
+/// What it may store in a day however little is free.
+pub const LEAST_DAILY_BYTES: u64 = 1 << 20;
 /// A disk is nearly full with less than this free, or a tenth of its size if that is less.
 pub const DISK_RESERVE_BYTES: u64 = 512 << 20;
-/// What each caller may add to a nearly full disk at once.
-pub const RATION_BYTES: u32 = 1 << 20;
-/// How long it takes a caller to earn that again.
-pub const RATION_RENEWAL: Duration = MINUTE.saturating_mul(5);
 /// Effects of one action, and costs in one receipt.
 pub const LIST_ITEMS: usize = 64;
 /// Bytes in a rejection's reason or a receipt's error. A longer error is cut, and says so.
@@ -90,6 +92,8 @@ pub const REMOTE_PATIENCE: Duration = Duration::from_secs(5);
 pub const REMOTE_REPLY_BYTES: usize = 64 << 10;
 /// Live grants of one issuer.
 pub const LIVE_GRANTS: usize = 10_000;
+/// Memory for the grants of one issuer. Past it, the dead ones are forgotten early.
+pub const GRANT_BYTES: usize = 128 << 20;
 /// How long a kill or an inventory waits for a source, unless the builder says otherwise.
 pub const SOURCE_PATIENCE: Duration = Duration::from_secs(5);
 /// The most recent actions that a preview decides again.
@@ -100,6 +104,10 @@ pub const TUPLES_PER_WRITE: usize = 100_000;
 pub const RECORDS_PER_PAGE: usize = 100;
 /// A page of actions or approvals ends with the one that takes it to this many bytes.
 pub const PAGE_BYTES: usize = 16 << 20;
+/// Stored actions that are read for one caller at a time. More wait.
+pub const ACTIONS_READ: usize = 32;
+/// Likewise, pages of them.
+pub const PAGES_READ: usize = 2;
 /// Permission or attribute checks in one call.
 pub const CHECKS: usize = 100;
 /// Capabilities of an agent, and permissions of a role, that the API writes.
@@ -142,8 +150,10 @@ pub const FRESHNESS: Duration = Duration::from_secs(3);
 
 /// How far the clock may be behind the store's latest record at a start.
 pub const CLOCK_BEHIND: Duration = MINUTE.saturating_mul(60);
-/// A clock that has leapt further ahead than this deletes nothing for a day.
+/// A clock that has leapt further ahead than this is doubted, and deletes nothing for a day.
 pub const CLOCK_LEAP: Duration = MINUTE.saturating_mul(7 * 24 * 60);
+/// How long a running node answers nothing after such a leap, unless the clock comes back.
+pub const CLOCK_DOUBT: Duration = MINUTE.saturating_mul(60);
 
 /// How long an evaluation's audit entry waits for others to share its commit.
 pub const AUDIT_DELAY: Duration = Duration::from_millis(50);

@@ -6,6 +6,7 @@ use sayso_policy::mcp::{self, Definition, Pin};
 use sayso_policy::{Fact, Subject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::Offer;
@@ -17,17 +18,24 @@ use crate::store::{Change, FactRow};
 use crate::{Caller, Code, Error, Result, digest, limits};
 
 /// The digest that a definition is pinned by. `None` for one that cannot be pinned, and so is never
-/// shown: it has no usable name, or is past the limit on size.
+/// shown: it has no usable name, or is past the limit on size or nesting.
 pub fn definition_digest(definition: &Value) -> Option<String> {
     let name = definition.get("name")?.as_str()?;
     let usable = (1..=limits::NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control);
     // Schemas often name the largest integer of 64 bits, which the quicker way refuses.
     let digest = || digest::of(definition).or_else(|_| digest::of_checked(definition)).ok();
-    (usable && size(definition) <= limits::DEFINITION_BYTES).then(digest)?
+    let fits = || {
+        is_within(definition, limits::JSON_DEPTH) && definition.to_string().len() <= limits::DEFINITION_BYTES
+    };
+    (usable && fits()).then(digest)?
 }
 
-fn size(definition: &Value) -> usize {
-    definition.to_string().len()
+fn is_within(value: &Value, depth: usize) -> bool {
+    match value {
+        Value::Array(items) => depth > 0 && items.iter().all(|item| is_within(item, depth - 1)),
+        Value::Object(members) => depth > 0 && members.values().all(|member| is_within(member, depth - 1)),
+        _ => true,
+    }
 }
 
 /// A tool whose changed definition a person has a word on.
@@ -57,7 +65,7 @@ impl Caller {
             if let Some((name, digest)) = name.zip(definition_digest(&definition)) {
                 tools.entry(name).or_insert(Definition {
                     digest,
-                    definition,
+                    definition: to_raw_value(&definition).map_err(digest::not_json)?.into(),
                     seen_at,
                     seen_by: seen_by.clone(),
                 });
@@ -68,9 +76,7 @@ impl Caller {
 
     /// Every tool that has been seen, of one server or of all. For admins.
     pub fn tools(&self, server: Option<&str>) -> Result<Vec<Pin>> {
-        let state = self.org.state();
-        self.admit(&state, Scope::Admin)?;
-        Ok(state.snapshot.pins(server).cloned().collect())
+        self.survey(|state| Ok(state.snapshot.pins(server).cloned().collect()))
     }
 
     /// Pins these tools' offered definitions, all or none. For admins.
@@ -135,14 +141,8 @@ impl Planner for Shown {
             }
         }
         let kept = state.snapshot.pins(None).filter(|pin| !changed.contains_key(&pin.id()));
-        let all = || kept.chain(changed.values()).flat_map(|pin| pin.pinned.iter().chain(&pin.offered));
-        // With the rest of its record, so that many small ones are bounded too.
-        let bytes = |known: &Definition| size(&known.definition) + 1024;
-        if !changed.is_empty() && all().map(bytes).sum::<usize>() > limits::ALL_DEFINITION_BYTES {
-            return Err(Error::invalid(format!(
-                "the organization's tool definitions would pass {} bytes; drop some with `sayso tools forget`",
-                limits::ALL_DEFINITION_BYTES
-            )));
+        if !changed.is_empty() {
+            check_room(kept.chain(changed.values()), caller.subject())?;
         }
         let digests: BTreeMap<_, _> = changed
             .values()
@@ -156,6 +156,24 @@ impl Planner for Shown {
             context: json!({"tools": digests}),
         })
     }
+}
+
+/// One agent may fill only half, so that it cannot keep the tools of other servers from being pinned.
+fn check_room<'a>(pins: impl Iterator<Item = &'a Pin>, reporter: Subject<'_>) -> Result<()> {
+    let (name, mut all, mut own) = (reporter.to_string(), 0, 0);
+    for known in pins.flat_map(|pin| pin.pinned.iter().chain(&pin.offered)) {
+        // With the rest of its record, so that many small ones are bounded too.
+        let bytes = known.definition.get().len() + 1024;
+        all += bytes;
+        own += if known.seen_by == name && matches!(reporter, Subject::Agent(_)) { bytes } else { 0 };
+    }
+    if all.max(2 * own) <= limits::ALL_DEFINITION_BYTES {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "the organization's tool definitions would pass {} bytes, or one agent's half of that; drop some with `sayso tools forget`",
+        limits::ALL_DEFINITION_BYTES
+    )))
 }
 
 struct Chosen {

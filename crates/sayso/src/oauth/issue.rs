@@ -136,6 +136,7 @@ impl Caller {
 
     /// Signs a draft, and gives the token once its audit entry is durable.
     pub(super) async fn issue(&self, draft: Draft) -> Result<AccessToken> {
+        self.room_to_audit().await?;
         let (grant, sources, workload) = (draft.grant, draft.sources.clone(), draft.workload.clone());
         let token = self.sign_claims(draft.into_claims(self)?).await?;
         let Claims { jti, aud, scope, sayso: Provenance { chain, .. }, .. } = &token.claims;
@@ -155,7 +156,7 @@ impl Caller {
         let event = if grant == super::exchange::GRANT { "token.exchanged" } else { "token.issued" };
         let mut audit = Lines::default();
         audit.push(self.now(), event, self.subject(), ("token", jti), context);
-        _ = self.node.commit(Commit { org: self.org.number, assumes: None, write: None, audit }).await?;
+        _ = self.commit(Commit { org: self.org.number, assumes: None, write: None, audit }).await?;
         Ok(token)
     }
 

@@ -1,5 +1,6 @@
 //! Signing and verifying with the organization's ES256 keys.
 
+use jsonwebtoken::crypto::{CryptoProvider, aws_lc};
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::Serialize;
@@ -43,6 +44,13 @@ impl Sayso {
         caller.require_standing()?;
         let keys = caller.keys_for(KeyUse::Tokens).await?;
         Ok(json!({"keys": keys.iter().map(public_half).collect::<Result<Vec<_>>>()?}))
+    }
+}
+
+/// The library panics if a program's dependencies turn on both of its providers, and nobody has chosen.
+pub(crate) fn choose_cryptography() {
+    if CryptoProvider::try_get_default().is_none() {
+        _ = aws_lc::DEFAULT_PROVIDER.install_default();
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) use self::claims::{Needs, member};
 pub use self::draft::Wanted;
 pub use self::exchange::Exchange;
 pub use self::issue::{AccessToken, Client};
+pub(crate) use self::jws::choose_cryptography;
 #[cfg(feature = "remote")]
 pub use self::outside::OutsideIssuer;
 pub(crate) use self::revocation::{Credentials, Revocation};

@@ -28,14 +28,16 @@ const SKEW: Millis = 60_000;
 ///
 /// It fetches only over `https` or from this machine, follows no redirect, and never takes a URL or a
 /// key from a token. The times that it is given drive its cache.
+#[derive(Clone)]
 pub struct OutsideIssuer {
     issuer: String,
     source: Source,
-    known: ArcSwapOption<Known>,
+    known: Arc<ArcSwapOption<Known>>,
     /// When a fetch last began. Held during one.
-    tried_at: Mutex<Option<Millis>>,
+    tried_at: Arc<Mutex<Option<Millis>>>,
 }
 
+#[derive(Clone)]
 enum Source {
     Given,
     Discovery(Url),
@@ -64,11 +66,12 @@ impl OutsideIssuer {
     /// Has just these JWKs, and fetches nothing.
     pub(super) fn with_keys(issuer: &str, keys: &[Value]) -> Self {
         let known = Known { keys: signing_keys(keys), ..Known::default() };
-        Self { known: ArcSwapOption::from_pointee(known), ..Self::new(issuer, Source::Given) }
+        Self { known: ArcSwapOption::from_pointee(known).into(), ..Self::new(issuer, Source::Given) }
     }
 
     fn new(issuer: &str, source: Source) -> Self {
-        Self { issuer: issuer.into(), source, known: ArcSwapOption::empty(), tried_at: Mutex::default() }
+        super::choose_cryptography();
+        Self { issuer: issuer.into(), source, known: Arc::default(), tried_at: Arc::default() }
     }
 
     /// Its discovery document.
@@ -133,19 +136,24 @@ impl OutsideIssuer {
         if let Some(known) = cached(FRESH).filter(|known| suffices(known)) {
             return Ok(known);
         }
-        let mut tried_at = self.tried_at.lock().await;
+        let mut tried_at = Arc::clone(&self.tried_at).lock_owned().await;
         if tried_at.is_none_or(|then| !within(PAUSE, then)) {
-            *tried_at = Some(now);
-            match self.fetch(url, now).await {
-                Ok(known) => self.known.store(Some(Arc::new(known))),
-                Err(error) => {
-                    tracing::warn!(
-                        issuer = self.issuer,
-                        error = &*error,
-                        "an issuer's keys could not be fetched"
-                    );
+            // In a task of its own, or callers who hang up could use up every turn to fetch.
+            let (this, url) = (self.clone(), url.clone());
+            tokio::spawn(async move {
+                *tried_at = Some(now);
+                match this.fetch(&url, now).await {
+                    Ok(known) => this.known.store(Some(Arc::new(known))),
+                    Err(error) => {
+                        tracing::warn!(
+                            issuer = this.issuer,
+                            error = &*error,
+                            "an issuer's keys could not be fetched"
+                        );
+                    }
                 }
-            }
+            })
+            .await?;
         }
         let missing =
             || format!("the keys of `{}` could not be fetched; the server's log says why", self.issuer);
@@ -187,7 +195,7 @@ fn may_have_signed(key: &Jwk, header: &Header) -> bool {
 }
 
 async fn get(url: &Url) -> Result<json::Object, BoxError> {
-    let request = http::client(url)?.get(url.clone()).timeout(limits::ISSUER_PATIENCE);
+    let request = http::client(url).build()?.get(url.clone()).timeout(limits::ISSUER_PATIENCE);
     let body = http::send(request, &format!("`{url}`"), limits::ISSUER_REPLY_BYTES).await?;
     Ok(serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body))?)
 }

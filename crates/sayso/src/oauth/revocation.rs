@@ -13,7 +13,7 @@ use crate::multimap::MultiMap;
 use crate::random::random_bytes;
 use crate::state::State;
 use crate::store::{Change, FactRow};
-use crate::{Caller, Millis, Result, limits};
+use crate::{Caller, Millis, Result, TokenInfo, limits};
 
 /// The part of a state that access tokens are checked against.
 #[derive(Clone, Default)]
@@ -90,6 +90,7 @@ pub(super) struct RevokeAccess {
 impl Planner for RevokeAccess {
     type Output = ();
     const SCOPE: Scope = Scope::Evaluate;
+    const REVOKES: bool = true;
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<()>> {
         let (all, now) = (&state.credentials.revocations, caller.now());
@@ -111,24 +112,38 @@ impl Planner for RevokeAccess {
 }
 
 impl Caller {
-    /// Forgets the revocations and retired keys that bore on no live token even at this time.
-    pub(crate) async fn expire_credentials(&self, cutoff: Millis) -> Result<()> {
-        if !Forget(cutoff).removals(&self.org.state())?.is_empty() {
-            self.change(Forget(cutoff)).await?;
+    /// Forgets the revocations and retired signing keys that bore on no live token even at `cutoff`,
+    /// and the keys and client secrets that were dead by `keys_cutoff`.
+    pub(crate) async fn expire_credentials(&self, cutoff: Millis, keys_cutoff: Millis) -> Result<()> {
+        let forget = Forget { cutoff, keys_cutoff };
+        if !forget.removals(&self.org.state())?.is_empty() {
+            self.change(forget).await?;
         }
         Ok(())
     }
 }
 
-struct Forget(Millis);
+struct Forget {
+    cutoff: Millis,
+    keys_cutoff: Millis,
+}
 
 impl Forget {
     fn removals(&self, state: &State) -> Result<Vec<Change>> {
         let Credentials { keys, revocations, .. } = &state.credentials;
-        let is_spent = |at: Millis| after(at, limits::LONGEST_ACCESS_TOKEN) <= self.0;
+        let is_spent = |at: Millis| after(at, limits::LONGEST_ACCESS_TOKEN) <= self.cutoff;
         let keys = keys.values().filter(|key| key.info.retired_at.is_some_and(is_spent));
-        let revocations = revocations.values().filter(|one| one.until <= self.0);
-        let rows = keys.map(FactRow::of_signing_key).chain(revocations.map(FactRow::of_revocation));
+        let revocations = revocations.values().filter(|one| one.until <= self.cutoff);
+        // The first one stays, or a restart would give `admin` its first token again.
+        let first = state.tokens.values().map(|token| (token.info.created_at, &token.info.id)).min();
+        let tokens = state.tokens.values().filter(|token| {
+            let TokenInfo { id, created_at, revoked_at, expires_at, .. } = &token.info;
+            let is_old = |&end: &Millis| end <= self.keys_cutoff && is_spent(end);
+            revoked_at.iter().chain(expires_at).any(is_old) && first != Some((*created_at, id))
+        });
+        let rows = (keys.map(FactRow::of_signing_key))
+            .chain(revocations.map(FactRow::of_revocation))
+            .chain(tokens.map(|token| FactRow::of_token(token)));
         Ok(rows.map(|row| row.map(Change::Remove)).collect::<Result<_, _>>()?)
     }
 }

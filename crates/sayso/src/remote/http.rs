@@ -1,19 +1,22 @@
 //! Calling a server that is not ours.
 
-use reqwest::{Client, RequestBuilder, Url, redirect};
+use reqwest::{Client, ClientBuilder, Url, redirect};
 use sayso_policy::Issuer;
 
-use crate::BoxError;
-
-/// A client for this URL. It follows no redirect, and takes no proxy to this machine.
-pub(crate) fn client(url: &Url) -> reqwest::Result<Client> {
+/// For a client of this URL. It follows no redirect, and takes no proxy to this machine.
+pub(crate) fn client(url: &Url) -> ClientBuilder {
     let http = Client::builder().redirect(redirect::Policy::none());
-    if Issuer::is_local(url) { http.no_proxy() } else { http }.build()
+    if Issuer::is_local(url) { http.no_proxy() } else { http }
 }
 
 /// The body of a 2xx reply of up to `most` bytes. Errors name the server as `who`, and never by its
 /// URL: that may hold a secret, and they are logged.
-pub(crate) async fn send(request: RequestBuilder, who: &str, most: usize) -> Result<Vec<u8>, BoxError> {
+#[cfg(feature = "remote")]
+pub(crate) async fn send(
+    request: reqwest::RequestBuilder,
+    who: &str,
+    most: usize,
+) -> Result<Vec<u8>, crate::BoxError> {
     let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
     if !response.status().is_success() {
         return Err(format!("{who} answered {}", response.status()).into());

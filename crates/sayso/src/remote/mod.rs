@@ -3,7 +3,7 @@
 //! The builders need no cargo feature. The policy itself, `AuthZen`, needs `remote`.
 
 mod answer;
-#[cfg(feature = "remote")]
+#[cfg(any(feature = "otlp", feature = "remote"))]
 pub(crate) mod http;
 #[cfg(feature = "remote")]
 mod policy;

@@ -71,8 +71,9 @@ impl AuthZen {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.ok_or_else(|| Error::invalid("the AuthZEN endpoint is not an `http` or `https` URL"))?;
-        let http =
-            http::client(&url).map_err(|cause| Error::unavailable("no HTTP client could be made", cause))?;
+        let http = http::client(&url)
+            .build()
+            .map_err(|cause| Error::unavailable("no HTTP client could be made", cause))?;
         let approvers = Requirement::new("Request access", []);
         Ok(Self { http, url, authorization: None, timeout: limits::REMOTE_PATIENCE, approvers })
     }

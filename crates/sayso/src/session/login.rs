@@ -58,6 +58,24 @@ impl Login {
     }
 }
 
+/// Before a user's id, the key of the list of tuples that their logins wrote.
+const CLAIMED: &str = "claimed ";
+
+impl Caller {
+    /// The text of each tuple that a login wrote, and that the file has not come to own.
+    pub(crate) async fn claimed_tuples(&self) -> Result<BTreeSet<String>> {
+        let (mut scan, mut keys, mut tuples) = (self.scan(), Vec::new(), BTreeSet::new());
+        while let Some(record) = scan.next_with(CLAIMED).await? {
+            keys.extend(record.decode::<Vec<String>>()?);
+        }
+        for some in keys.chunks(1000) {
+            let loose = self.node.store.facts(self.org.number, some.to_vec()).await?;
+            tuples.extend(loose.iter().filter_map(FactRow::plain_tuple).map(str::to_owned));
+        }
+        Ok(tuples)
+    }
+}
+
 struct Groups(Vec<String>);
 
 impl Planner for Groups {
@@ -79,7 +97,7 @@ impl Planner for Groups {
         let claimed: BTreeMap<_, _> = self.0.iter().filter_map(row).collect();
 
         // The keys of the tuples that logins wrote. Those of the file and of the API are left alone.
-        let key = format!("claimed {user}");
+        let key = format!("{CLAIMED}{user}");
         let record = store.facts(org, vec![key.clone()]).await?.pop();
         let before: BTreeSet<String> = record.map(|row| row.decode()).transpose()?.unwrap_or_default();
         let keys: BTreeSet<_> = before.iter().chain(claimed.keys()).cloned().collect();

@@ -57,7 +57,10 @@ impl Draft {
                 Effect::Added | Effect::Changed => self.put(row)?,
                 Effect::Removed => match row.read()? {
                     Stored::Fact(fact) => self.editor.remove(&fact),
-                    Stored::Token(token) => self.next.tokens.remove(&token),
+                    Stored::Token(token) => {
+                        self.next.credentials.dead_keys.remove(&token.info.id);
+                        self.next.tokens.remove(&token);
+                    }
                     Stored::Versions(_) => self.next.versions = Arc::default(),
                     Stored::Grant(grant) => self.next.grants.remove(&grant.delegation_id),
                     Stored::Session(session) => self.next.sessions.remove(&session),

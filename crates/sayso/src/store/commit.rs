@@ -18,6 +18,23 @@ pub struct Commit {
     pub audit: Lines,
 }
 
+impl Commit {
+    /// Roughly what it adds to the store.
+    pub(crate) fn bytes(&self) -> usize {
+        let added = match &self.write {
+            Some(Write::Facts { changes, .. }) => changes
+                .iter()
+                .map(|(Change::Put(row) | Change::Remove(row))| row.key.len() + row.body.len())
+                .sum(),
+            Some(Write::Action(ActionWrite { base: ActionBase::New { action, .. }, progress, .. })) => {
+                action.len() + progress.len()
+            }
+            _ => 0,
+        };
+        added + self.audit.bytes()
+    }
+}
+
 /// A change of state.
 #[derive(Debug)]
 pub enum Write {

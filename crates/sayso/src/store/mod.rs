@@ -97,9 +97,9 @@ pub trait Store: Send + Sync + 'static {
     /// Fills an empty store in one transaction. `None` ends the rows; without it, nothing is kept.
     async fn fill(&self, rows: mpsc::Receiver<Option<Row>>) -> Result<(), StoreError>;
 
-    /// Whether its disk is nearly full, if it can tell.
-    async fn is_nearly_full(&self) -> bool {
-        false
+    /// The room on its disk, if it can tell.
+    async fn room(&self) -> Option<Room> {
+        None
     }
 
     /// For a store that several nodes may share, how they know of one another.
@@ -109,6 +109,15 @@ pub trait Store: Send + Sync + 'static {
 
     /// Finishes what was sent, and lets go of the store's files and connections.
     async fn close(&self);
+}
+
+/// The bytes of a store's disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// Those that the store could still use.
+    pub free: u64,
+    /// All of them.
+    pub size: u64,
 }
 
 /// A failure of the store, for its operator to mend.

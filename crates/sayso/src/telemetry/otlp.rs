@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use async_trait::async_trait;
 use opentelemetry::InstrumentationScope;
 use opentelemetry::logs::{AnyValue, LogRecord, Logger, LoggerProvider, Severity};
-use opentelemetry_otlp::{LogExporter, WithExportConfig};
+use opentelemetry_otlp::{LogExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::logs::{LogBatch, LogExporter as _, SdkLogRecord, SdkLogger, SdkLoggerProvider};
 use sayso_policy::Organization;
@@ -22,12 +22,14 @@ use crate::{AuditEntry, BoxError, Error, EventSink, Result};
 const BATCH: usize = 512;
 /// How long an event waits for others to share its request.
 const LINGER: Duration = Duration::from_millis(200);
+/// The standard's default.
+const PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// An [`EventSink`] that exports each entry's [`Event`] to an OpenTelemetry collector, in order.
 ///
-/// A batch is sent until the collector takes it. It reads the standard `OTEL_EXPORTER_OTLP_*`
+/// A batch is sent until the collector takes it, in parts if it is too large, unless it is refused as bad. It reads the standard `OTEL_EXPORTER_OTLP_*`
 /// variables, and `OTEL_SERVICE_NAME` and `OTEL_RESOURCE_ATTRIBUTES`. Clones share one queue.
 #[derive(Clone, Debug)]
 pub struct Otlp {
@@ -44,9 +46,10 @@ impl Otlp {
     /// exporting off. It needs a Tokio runtime.
     pub fn from_env() -> Result<Option<Self>> {
         let is = |name, value: &str| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
-        let endpoint =
-            variable("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
-        if endpoint.is_none() || is("OTEL_SDK_DISABLED", "true") || is("OTEL_LOGS_EXPORTER", "none") {
+        if setting("ENDPOINT").is_none()
+            || is("OTEL_SDK_DISABLED", "true")
+            || is("OTEL_LOGS_EXPORTER", "none")
+        {
             return Ok(None);
         }
         Self::start(None).map(Some)
@@ -66,10 +69,16 @@ impl Otlp {
     }
 
     fn start(url: Option<&str>) -> Result<Self> {
-        let builder =
-            url.into_iter().fold(LogExporter::builder().with_http(), WithExportConfig::with_endpoint);
+        let build = || -> Result<_, BoxError> {
+            let endpoint = url.map(Into::into).or_else(|| setting("ENDPOINT")).unwrap_or_default();
+            let patience =
+                setting("TIMEOUT").and_then(|millis| millis.parse().ok()).map(Duration::from_millis);
+            let http = crate::remote::http::client(&endpoint.parse()?).timeout(patience.unwrap_or(PATIENCE));
+            let builder = LogExporter::builder().with_http().with_http_client(http.build()?);
+            Ok(url.into_iter().fold(builder, WithExportConfig::with_endpoint).build()?)
+        };
         let unusable = |error| Error::invalid(format!("the OTLP settings cannot be used: {error}"));
-        let mut exporter = builder.build().map_err(unusable)?;
+        let mut exporter = build().map_err(unusable)?;
         exporter.set_resource(&resource());
         let (queue, messages) = mpsc::channel(4 * BATCH);
         tokio::spawn(run(exporter, messages));
@@ -87,6 +96,10 @@ impl EventSink for Otlp {
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn setting(name: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_LOGS_{name}")).or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
 fn resource() -> Resource {
@@ -113,16 +126,24 @@ async fn run(exporter: LogExporter, mut queue: mpsc::Receiver<Message>) {
             }
         }
         let batch: Vec<_> = records.iter().map(|record| (record, &scope)).collect();
-        let mut pause = FIRST_RETRY;
-        while !batch.is_empty()
-            && let Err(error) = exporter.export(LogBatch::new(&batch)).await
-        {
-            if queue.is_closed() {
-                return;
+        let (mut parts, mut pause) = (vec![batch.as_slice()], FIRST_RETRY);
+        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+            let Err(error) = exporter.export(LogBatch::new(part)).await else { continue };
+            // The exporter tells the status only in words. OTLP forbids sending the same again after these two.
+            let is = |status: &str| error.to_string().ends_with(&format!("code: {status}"));
+            match part.split_at(part.len() / 2) {
+                _ if queue.is_closed() => return,
+                (first @ [_, ..], second) if is("413") => parts.extend([second, first]),
+                _ if is("400") || is("413") => {
+                    tracing::warn!(%error, count = part.len(), "events were refused, and are only in the audit log");
+                }
+                _ => {
+                    tracing::warn!(%error, "events could not be exported yet");
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_RETRY.min(pause * 2);
+                    parts.push(part);
+                }
             }
-            tracing::warn!(%error, "events could not be exported yet");
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_RETRY.min(pause * 2);
         }
         flushes.into_iter().for_each(|done| _ = done.send(()));
         if !is_full {

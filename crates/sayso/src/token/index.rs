@@ -57,9 +57,9 @@ impl Tokens {
         held
     }
 
-    /// The digests that `earlier` lacks. It reads nothing that the two still share.
-    pub(crate) fn since(&self, earlier: &Self) -> Vec<TokenDigest> {
-        let added = earlier.by_id.diff(&self.by_id).filter_map(|item| match item {
+    /// The digests that `other` lacks. It reads nothing that the two still share.
+    pub(crate) fn beyond(&self, other: &Self) -> Vec<TokenDigest> {
+        let added = other.by_id.diff(&self.by_id).filter_map(|item| match item {
             DiffItem::Add(_, digest) | DiffItem::Update { new: (_, digest), .. } => Some(*digest),
             DiffItem::Remove(..) => None,
         });

@@ -170,6 +170,7 @@ pub(crate) struct RevokeOwn(pub(crate) String);
 impl Planner for RevokeOwn {
     type Output = TokenInfo;
     const SCOPE: Scope = Scope::Evaluate;
+    const REVOKES: bool = true;
 
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<TokenInfo>> {
         Revoke(self.0.clone()).plan(caller, state).await

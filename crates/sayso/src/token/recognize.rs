@@ -30,6 +30,8 @@ impl Sayso {
 
     /// Whose live token it is, of whatever kind and for whatever audience.
     pub(crate) async fn recognize(&self, secret: &str) -> Result<Caller> {
+        // Or a good token would be called expired.
+        self.node.clock.check()?;
         let digest = Sha256::digest(secret).into();
         let find = || self.find_token(&digest).or_else(|| self.find_access(secret, &digest));
         if let Some(found) = find() {

@@ -99,3 +99,39 @@ async fn a_collector_that_fails_at_first_gets_every_event_in_order() {
     }
     assert_eq!(taken(), events);
 }
+
+#[tokio::test]
+async fn an_event_that_the_collector_refuses_holds_up_no_other() {
+    let status = |body: &[u8]| match decode(body).as_slice() {
+        [_, _, ..] => StatusCode::PAYLOAD_TOO_LARGE,
+        few if few.iter().any(|event| event["name"] == "agent.action.approved") => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    };
+    let collector = Mock::start(move |body, _| status(body)).await;
+    let otlp = Otlp::new(&collector.url).unwrap();
+    let (_sayso, mut events) = events(Sayso::builder().sink(otlp.clone())).await;
+    assert_eq!(events.extract_if(.., |event| event["name"] == "agent.action.approved").count(), 1);
+    let taken = || {
+        let bodies = collector.received().into_iter().map(|(_, body)| body);
+        bodies.filter(|body| status(body).is_success()).flat_map(|body| decode(&body)).collect::<Vec<_>>()
+    };
+    for _ in 0..100 {
+        assert!(otlp.flush(Duration::from_secs(30)).await);
+        if taken().len() >= events.len() {
+            break;
+        }
+    }
+    assert_eq!(taken(), events);
+}
+
+#[tokio::test]
+async fn events_follow_no_redirect() {
+    let elsewhere = Mock::start(|_, _| ()).await;
+    let moved = axum::response::Redirect::temporary(&elsewhere.url);
+    let collector = Mock::start(move |_, _| moved.clone()).await;
+    let _sayso = events(Sayso::builder().sink(Otlp::new(&collector.url).unwrap())).await;
+    while collector.received().len() < 2 {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(elsewhere.received().is_empty());
+}

@@ -209,3 +209,16 @@ fn an_entry_that_would_trust_too_much_does_not_load() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_caller_who_hangs_up_does_not_use_up_a_turn_to_fetch() {
+    let key = Key::new("a");
+    let cluster = Cluster::start(&key).await;
+    tokio::select! {
+        biased;
+        _ = cluster.sign_in(&key) => panic!("it had no keys to fetch"),
+        () = std::future::ready(()) => {}
+    }
+    cluster.sign_in(&key).await.unwrap();
+    assert_eq!(cluster.fetches(), 1);
+}

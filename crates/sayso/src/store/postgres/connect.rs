@@ -1,6 +1,5 @@
 //! From a URL to connections, with TLS as libpq would do it for that URL, but for the default mode.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use sayso_policy::is_loopback;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -70,15 +70,16 @@ pub(super) fn settings(url: &str) -> Result<(Config, MakeRustlsConnect), StoreEr
         config.application_name("sayso");
     }
     if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(5));
+        // It is for each address in turn. A lost packet is sent again after 1 s, and a beat has 2 s in all.
+        config.connect_timeout(Duration::from_millis(1500));
     }
     Ok((config, MakeRustlsConnect::new(tls_config(mode, roots.as_deref(), certificate.zip(key))?)))
 }
 
 fn is_local(config: &Config) -> bool {
-    let is_loopback = |address: &IpAddr| address.to_canonical().is_loopback();
-    let is_remote = |host: &Host| matches!(host, Host::Tcp(name) if name != "localhost" && !name.parse().is_ok_and(|ip| is_loopback(&ip)));
-    !config.get_hosts().iter().any(is_remote) && config.get_hostaddrs().iter().all(is_loopback)
+    let is_remote = |host: &Host| matches!(host, Host::Tcp(name) if !is_loopback(name));
+    let mut addresses = config.get_hostaddrs().iter();
+    !config.get_hosts().iter().any(is_remote) && addresses.all(|address| is_loopback(&address.to_string()))
 }
 
 fn tls_config(

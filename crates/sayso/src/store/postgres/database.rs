@@ -1,8 +1,10 @@
 //! Statements on pooled connections, none of which may hang.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool, PoolError};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
@@ -19,6 +21,8 @@ pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 pub(super) struct Database {
     pub(super) pool: Pool,
     pub(super) schema: Schema,
+    /// One for each connection that it may have at a time.
+    turns: Arc<Semaphore>,
 }
 
 /// A connection that goes back to the pool only through [`Session::finish`]. One that was dropped
@@ -26,11 +30,29 @@ pub(super) struct Database {
 pub(super) struct Session<'a> {
     database: &'a Database,
     client: Option<Object>,
+    _turn: SemaphorePermit<'a>,
 }
 
 impl Database {
+    /// Gives two on one pool. The first leaves some connections to the second, so that a node stays
+    /// current however many of its requests wait for a lock or for large rows.
+    pub(super) fn new(pool: Pool, schema: Schema) -> (Self, Self) {
+        const RESERVED: usize = 2;
+        let size = pool.status().max_size.min(Semaphore::MAX_PERMITS);
+        let with = |turns| Self {
+            pool: pool.clone(),
+            schema: schema.clone(),
+            turns: Arc::new(Semaphore::new(turns)),
+        };
+        (with(size.saturating_sub(RESERVED).max(1)), with(size))
+    }
+
     pub(super) async fn session(&self) -> Result<Session<'_>, StoreError> {
-        Ok(Session { database: self, client: Some(self.within(PATIENCE, self.pool.get()).await?) })
+        let get = async {
+            let turn = self.turns.acquire().await.map_err(|_| PoolError::Closed)?;
+            Ok::<_, PoolError>(Session { database: self, client: Some(self.pool.get().await?), _turn: turn })
+        };
+        self.within(PATIENCE, get).await
     }
 
     /// One statement, which is its own transaction. `{schema}` in it stands for the schema.

@@ -7,14 +7,16 @@ mod copy;
 mod database;
 mod migrate;
 mod nodes;
+mod pool;
 mod purge;
 mod rows;
 
 use async_trait::async_trait;
 pub use deadpool_postgres;
-use deadpool_postgres::{Manager, Pool};
+use deadpool_postgres::Pool;
 use sayso_policy::Organization;
 use tokio::sync::{mpsc, oneshot};
+use tokio_postgres::config::TargetSessionAttrs;
 
 use self::commit::{CHUNK_PATIENCE, Facts, Groups, Step};
 use self::database::{Database, Params};
@@ -27,12 +29,13 @@ use super::{
 };
 use crate::Millis;
 
-/// The size of the pool that [`Postgres::connect`] makes.
-const CONNECTIONS: usize = 12;
-
 /// A store in one schema of a PostgreSQL database, which any number of nodes may share.
 pub struct Postgres {
     database: Database,
+    /// For the statements that keep a node current.
+    urgent: Database,
+    /// It may be a node's, and not only a tool's.
+    needs_primary: bool,
     groups: Groups,
     notices: Notices,
     /// A host's pool is not this store's to close.
@@ -53,9 +56,11 @@ impl Postgres {
     }
 
     async fn at(url: &str, schema: Schema, may_migrate: bool) -> Result<Self, StoreError> {
-        let (config, tls) = connect::settings(url)?;
-        let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).build();
-        let mut store = Self::on(pool.map_err(StoreError::failed)?, schema, may_migrate).await?;
+        let (mut config, tls) = connect::settings(url)?;
+        if may_migrate {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        let mut store = Self::on(pool::pool(config.clone(), tls.clone())?, schema, may_migrate).await?;
         store.owns_pool = true;
         store.notices.listen(store.database.clone(), config, tls);
         Ok(store)
@@ -69,11 +74,23 @@ impl Postgres {
     }
 
     async fn on(pool: Pool, schema: Schema, may_migrate: bool) -> Result<Self, StoreError> {
-        let database = Database { pool, schema };
+        let (database, urgent) = Database::new(pool, schema);
         let session = database.session().await?;
         database.within(CHUNK_PATIENCE, database.schema.migrate(session.client()?, may_migrate)).await?;
         session.finish();
-        Ok(Self { database, groups: Groups::default(), notices: Notices::default(), owns_pool: false })
+        let (groups, notices) = Default::default();
+        Ok(Self { database, urgent, needs_primary: may_migrate, groups, notices, owns_pool: false })
+    }
+
+    /// For the rules and their revisions. `{primary}` in it stands for a condition that fails on a standby.
+    async fn latest<T>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        read: impl Fn(&tokio_postgres::Row) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<Vec<T>, StoreError> {
+        let sql = sql.replace("{primary}", if self.needs_primary { "{schema}.is_primary()" } else { "true" });
+        Ok(self.urgent.query(&sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
     }
 
     async fn rows<T>(
@@ -89,12 +106,8 @@ impl Postgres {
 #[async_trait]
 impl Store for Postgres {
     async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError> {
-        self.rows(
-            "SELECT number, slug, revision, stamp FROM {schema}.organizations ORDER BY number",
-            &[],
-            organization,
-        )
-        .await
+        let sql = "SELECT number, slug, revision, stamp FROM {schema}.organizations WHERE {primary} ORDER BY number";
+        self.latest(sql, &[], organization).await
     }
 
     async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
@@ -117,14 +130,14 @@ impl Store for Postgres {
 
     async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
         let sql = format!(
-            "SELECT key, body, from_file FROM {{schema}}.facts WHERE org = $1 AND key >= $2 ORDER BY key LIMIT {limit}"
+            "SELECT key, body, from_file FROM {{schema}}.facts WHERE {{primary}} AND org = $1 AND key >= $2 ORDER BY key LIMIT {limit}"
         );
-        self.rows(&sql, &[&org, &from], fact).await
+        self.latest(&sql, &[&org, &from], fact).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
-        self.rows(
-            "SELECT key, body, from_file FROM {schema}.facts WHERE org = $1 AND key = ANY ($2)",
+        self.latest(
+            "SELECT key, body, from_file FROM {schema}.facts WHERE {primary} AND org = $1 AND key = ANY ($2)",
             &[&org, &keys],
             fact,
         )
@@ -136,18 +149,15 @@ impl Store for Postgres {
         let sql = "SELECT o.revision, o.stamp, c.revision, c.stamp, c.body FROM {schema}.organizations o
                    LEFT JOIN {schema}.changes c ON c.org = $1 AND c.revision >= $2 AND
                      (SELECT sum(octet_length(body)) FROM {schema}.changes WHERE org = $1 AND revision >= $2) <= 64 << 20
-                   WHERE number = $1 ORDER BY c.revision";
-        let rows = self.database.query(sql, &[&org, &after]).await?;
-        let head = |row: &tokio_postgres::Row, at: usize| {
-            Read::Ok(Head { revision: row.try_get(at)?, stamp: row.try_get(at + 1)? })
+                   WHERE {primary} AND number = $1 ORDER BY c.revision";
+        let read = |row: &tokio_postgres::Row| {
+            let head = |at: usize| Read::Ok(Head { revision: row.try_get(at)?, stamp: row.try_get(at + 1)? });
+            let entry = row.try_get::<_, Option<_>>(4)?.map(|body| Ok(LogEntry { follows: head(2)?, body }));
+            Ok((head(0)?, entry.transpose()?))
         };
-        let mut log = Vec::new();
-        for row in &rows {
-            if let Some(body) = row.try_get(4)? {
-                log.push(LogEntry { follows: head(row, 2)?, body });
-            }
-        }
-        Ok((head(only(&rows)?, 0)?, log))
+        let rows = self.latest(sql, &[&org, &after], read).await?;
+        let &(head, _) = rows.first().ok_or_else(|| StoreError::failed("the organization is gone"))?;
+        Ok((head, rows.into_iter().filter_map(|(_, entry)| entry).collect()))
     }
 
     async fn action(&self, org: i64, by: ActionKey) -> Result<Option<ActionRow>, StoreError> {
@@ -195,7 +205,8 @@ impl Store for Postgres {
 
     async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError> {
         let sql = "INSERT INTO {schema}.counts AS c
-                   SELECT $1, * FROM unnest($2::text[], $3::int8[], $4::int8[], $5::int8[], $6::int8[], $7::int8[], $8::int8[])
+                   SELECT $1, s.* FROM {schema}.be_durable(),
+                       unnest($2::text[], $3::int8[], $4::int8[], $5::int8[], $6::int8[], $7::int8[], $8::int8[]) s
                    ON CONFLICT (org, key, hour) DO UPDATE SET allowed = c.allowed + excluded.allowed,
                        asked = c.asked + excluded.asked, denied = c.denied + excluded.denied,
                        approved = c.approved + excluded.approved, rejected = c.rejected + excluded.rejected";

@@ -117,14 +117,14 @@ impl Cluster for Postgres {
                    ON CONFLICT (node) DO UPDATE SET beat = excluded.beat, orgs = $2, revisions = excluded.revisions";
         let (orgs, revisions, stamps): (Vec<i64>, Vec<Revision>, Vec<i64>) =
             applied.iter().map(|(org, head)| (*org, head.revision, head.stamp)).collect();
-        self.database
-            .within(BEAT_PATIENCE, self.database.query(sql, &[&node, &orgs, &revisions, &stamps]))
+        self.urgent
+            .within(BEAT_PATIENCE, self.urgent.query(sql, &[&node, &orgs, &revisions, &stamps]))
             .await
             .map(drop)
     }
 
     async fn peers(&self) -> Result<Vec<Peer>, StoreError> {
-        self.rows("SELECT node, beat, orgs, revisions FROM {schema}.nodes", &[], |row| {
+        self.latest("SELECT node, beat, orgs, revisions FROM {schema}.nodes WHERE {primary}", &[], |row| {
             let (orgs, revisions): (Vec<i64>, Vec<Revision>) = (row.try_get(2)?, row.try_get(3)?);
             Ok(Peer {
                 node: row.try_get(0)?,
@@ -136,8 +136,8 @@ impl Cluster for Postgres {
     }
 
     async fn forget(&self, node: i64, beat: Option<i64>) -> Result<(), StoreError> {
-        let sql = "DELETE FROM {schema}.nodes WHERE node = $1 AND beat = coalesce($2, beat)";
-        self.database.query(sql, &[&node, &beat]).await.map(drop)
+        let sql = "DELETE FROM {schema}.nodes USING {schema}.be_durable() WHERE node = $1 AND beat = coalesce($2, beat)";
+        self.urgent.query(sql, &[&node, &beat]).await.map(drop)
     }
 
     async fn notice(&self) -> Notice {

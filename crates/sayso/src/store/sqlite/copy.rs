@@ -4,26 +4,12 @@ use rusqlite::{Connection, params};
 use tokio::sync::mpsc;
 
 use super::write::{execute, put_block, put_fact, put_lease, put_nonce};
-use super::{block, counts, fact, ledger, organizations};
+use super::{ACTION, FACT, block, checksum, counts, fact, ledger, organizations};
 use crate::store::{ActionRow, Row, StoreError};
 
 type Read = fn(&rusqlite::Row<'_>) -> rusqlite::Result<Row>;
 
-const TABLES: [(&str, Read); 7] = [
-    ("SELECT key, body, from_file, org FROM facts", |row| {
-        Ok(Row::Fact { fact: fact(row)?, org: row.get(3)? })
-    }),
-    (
-        "SELECT sequence, version, waits_until, action, progress, is_open, notice_due, a.org, id, a.agent FROM actions a JOIN progress USING (sequence)",
-        |row| {
-            Ok(Row::Action {
-                row: super::action(row)?,
-                org: row.get(7)?,
-                id: row.get(8)?,
-                agent: row.get(9)?,
-            })
-        },
-    ),
+const OTHER_TABLES: [(&str, Read); 5] = [
     ("SELECT l.org, l.id, a.id FROM leases l JOIN actions a USING (sequence)", |row| {
         Ok(Row::Lease { org: row.get(0)?, id: row.get(1)?, action: row.get(2)? })
     }),
@@ -48,7 +34,19 @@ pub(super) fn dump(connection: &Connection, rows: &mpsc::Sender<Row>) -> Result<
     for (organization, head) in organizations(&moment)? {
         send(Row::Organization { number: organization.number, slug: organization.slug.to_string(), head })?;
     }
-    for (sql, read) in TABLES {
+    let (facts, actions) = (format!("SELECT {FACT} FROM facts"), format!("SELECT {ACTION}"));
+    let checked: [(&str, Read); 2] = [
+        (&facts, |row| Ok(Row::Fact { fact: fact(row)?, org: row.get(3)? })),
+        (&actions, |row| {
+            Ok(Row::Action {
+                row: super::action(row)?,
+                org: row.get(7)?,
+                id: row.get(8)?,
+                agent: row.get(10)?,
+            })
+        }),
+    ];
+    for (sql, read) in checked.into_iter().chain(OTHER_TABLES) {
         moment.prepare(sql)?.query_map([], read)?.try_for_each(|row| send(row?))?;
     }
     Ok(())
@@ -80,11 +78,13 @@ fn insert(connection: &Connection, row: Row) -> rusqlite::Result<()> {
         } => {
             let sql = "INSERT INTO actions (sequence, org, id, agent, action) VALUES (?, ?, ?, ?, ?)";
             execute(connection, sql, params![sequence, org, id, agent, action])?;
-            let sql = "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+            let checksum = checksum::of_progress(org, &id, &progress);
+            let sql = "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due, checksum)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
             execute(
                 connection,
                 sql,
-                params![sequence, org, agent, version, waits_until, progress, is_open, notice_due],
+                params![sequence, org, agent, version, waits_until, progress, is_open, notice_due, checksum],
             )
             .map(drop)
         }

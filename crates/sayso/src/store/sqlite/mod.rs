@@ -3,6 +3,7 @@
 //! One thread owns the connection. Whatever arrives while it syncs the disk is taken up together:
 //! first the reads, then all the commits in one transaction.
 
+mod checksum;
 mod copy;
 mod counts;
 mod ledger;
@@ -161,8 +162,17 @@ fn organizations(connection: &Connection) -> rusqlite::Result<Vec<(Organization,
     })
 }
 
+/// The columns that [`fact`] reads.
+const FACT: &str = "key, body, from_file, org, checksum";
+/// The columns that [`action`] reads, and then the agent.
+const ACTION: &str =
+    "a.sequence, version, waits_until, notice_due, is_open, action, progress, a.org, a.id, checksum,
+                      a.agent FROM actions a JOIN progress p USING (sequence)";
+
 fn fact(row: &Row<'_>) -> rusqlite::Result<FactRow> {
-    Ok(FactRow { key: row.get(0)?, body: row.get(1)?, from_file: row.get(2)? })
+    let fact = FactRow { key: row.get(0)?, body: row.get(1)?, from_file: row.get(2)? };
+    let is_intact = checksum::of_fact(row.get(3)?, &fact) == row.get::<_, i64>(4)?;
+    checksum::check(is_intact, || format!("the stored {:?}", fact.key)).map(|()| fact)
 }
 
 fn actions(
@@ -170,10 +180,7 @@ fn actions(
     condition: &str,
     params: impl Params,
 ) -> rusqlite::Result<Vec<ActionRow>> {
-    let sql = format!(
-        "SELECT a.sequence, version, waits_until, action, progress, is_open, notice_due FROM actions a JOIN progress p USING (sequence) {condition}"
-    );
-    page(connection, &sql, params, action, |row| row.action.len())
+    page(connection, &format!("SELECT {ACTION} {condition}"), params, action, |row| row.action.len())
 }
 
 /// The rows up to the one that takes their sizes to the most that a page may have.
@@ -197,7 +204,20 @@ fn page<T>(
 }
 
 fn action(row: &Row<'_>) -> rusqlite::Result<ActionRow> {
-    let (sequence, version, waits_until, action, progress, is_open, notice_due) = row.try_into()?;
+    let (sequence, version, waits_until, notice_due, is_open, action, progress, org, id, stored): (
+        _,
+        _,
+        _,
+        _,
+        _,
+        _,
+        String,
+        _,
+        String,
+        i64,
+    ) = row.try_into()?;
+    let is_intact = checksum::of_progress(org, &id, &progress) == stored;
+    checksum::check(is_intact, || format!("the stored action number {sequence}"))?;
     Ok(ActionRow { sequence, version, waits_until, notice_due, is_open, action, progress })
 }
 
@@ -224,16 +244,16 @@ impl Store for Sqlite {
     }
 
     async fn scan_facts(&self, org: i64, from: &str, limit: usize) -> Result<Vec<FactRow>, StoreError> {
-        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key >= ? ORDER BY key LIMIT ?";
+        let sql = format!("SELECT {FACT} FROM facts WHERE org = ? AND key >= ? ORDER BY key LIMIT ?");
         let from = from.to_owned();
-        self.run(move |db| rows(db, sql, params![org, from, limit as i64], fact)).await
+        self.run(move |db| rows(db, &sql, params![org, from, limit as i64], fact)).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
-        let sql = "SELECT key, body, from_file FROM facts WHERE org = ? AND key = ?";
+        let sql = format!("SELECT {FACT} FROM facts WHERE org = ? AND key = ?");
         self.run(move |db| {
             let found =
-                keys.iter().map(|key| rows(db, sql, params![org, key], fact).map(|mut found| found.pop()));
+                keys.iter().map(|key| rows(db, &sql, params![org, key], fact).map(|mut found| found.pop()));
             found.filter_map(Result::transpose).collect()
         })
         .await
@@ -339,7 +359,7 @@ impl Store for Sqlite {
     }
 
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
-        self.run(move |db| write::purge(db, org, &purge)).await
+        self.run(move |db| write::purge(db, org, &purge).and_then(|()| open::write_back(db))).await
     }
 
     async fn audit(&self, org: i64, query: AuditQuery, limit: usize) -> Result<Vec<Block>, StoreError> {
@@ -375,8 +395,9 @@ impl Store for Sqlite {
     }
 
     #[cfg(unix)]
-    async fn is_nearly_full(&self) -> bool {
-        self.file.is_some() && self.run(open::is_nearly_full).await.unwrap_or(false)
+    async fn room(&self) -> Option<super::Room> {
+        self.file.as_ref()?;
+        self.run(|db| Ok(open::room(db))).await.ok()?
     }
 
     async fn close(&self) {

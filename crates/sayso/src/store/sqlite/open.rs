@@ -14,6 +14,7 @@ const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001_start.sql")];
 
 pub(super) const DATABASE: &str = "sayso.db";
 const LOCK: &str = "sayso.lock";
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Creates the folder and the database's file, for their owner alone, and takes the folder's lock.
 /// The system releases the lock when the process ends, however it ends.
@@ -42,7 +43,7 @@ pub(super) fn claim(folder: &Path) -> Result<File, StoreError> {
 }
 
 pub(super) fn prepare(mut connection: Connection) -> Result<Connection, StoreError> {
-    connection.busy_timeout(Duration::from_secs(10))?;
+    connection.busy_timeout(PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(64);
     // FULL syncs the log at every commit, and on macOS only `fullfsync` reaches the disk.
     // Without `secure_delete`, an input past its retention would stay readable in a free page.
@@ -61,21 +62,27 @@ pub(super) fn prepare(mut connection: Connection) -> Result<Connection, StoreErr
         transaction.pragma_update(None, "user_version", version)?;
     }
     transaction.commit()?;
+    super::checksum::check_none_lost(&connection)?;
     Ok(connection)
+}
+
+/// Until the log is written back and emptied, both files still hold what has been deleted. While a
+/// backup is reading that cannot be done, and is left to the next call.
+pub(super) fn write_back(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(Duration::ZERO)?;
+    let done = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    connection.busy_timeout(PATIENCE).and(done)
 }
 
 /// What retention has freed inside the file counts as free.
 #[cfg(unix)]
-pub(super) fn is_nearly_full(connection: &Connection) -> rusqlite::Result<bool> {
-    let Some(disk) = connection.path().and_then(|file| rustix::fs::statvfs(file).ok()) else {
-        return Ok(false);
-    };
+pub(super) fn room(connection: &Connection) -> Option<crate::store::Room> {
+    let disk = rustix::fs::statvfs(connection.path()?).ok()?;
     let [free, size] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
-    let Some(lacking) = crate::limits::DISK_RESERVE_BYTES.min(size / 10).checked_sub(free) else {
-        return Ok(false);
-    };
     let sql = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size";
-    connection.query_row(sql, [], |row| row.get(0)).map(|unused: i64| unused.unsigned_abs() < lacking)
+    let unused: i64 = connection.query_row(sql, [], |row| row.get(0)).unwrap_or(0);
+    // Some network and user-space file systems report no size at all.
+    (size > 0).then(|| crate::store::Room { free: free.saturating_add(unused.unsigned_abs()), size })
 }
 
 impl From<rusqlite::Error> for StoreError {

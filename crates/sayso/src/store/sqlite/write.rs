@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, Transaction, TransactionBehavior, params};
 
-use super::ledger;
+use super::{checksum, ledger};
 use crate::Millis;
 use crate::store::{
     ActionBase, ActionWrite, Block, Change, Commit, Committed, FactRow, Head, LOGGED_REVISIONS, Lines, Purge,
@@ -88,8 +88,9 @@ fn write_facts(connection: &Connection, org: i64, changes: &[Change]) -> Result<
 }
 
 pub(super) fn put_fact(connection: &Connection, org: i64, row: &FactRow) -> Result<()> {
-    let sql = "REPLACE INTO facts (org, key, body, from_file) VALUES (?, ?, ?, ?)";
-    execute(connection, sql, params![org, row.key, &*row.body, row.from_file]).map(drop)
+    let sql = "REPLACE INTO facts (org, key, body, from_file, checksum) VALUES (?, ?, ?, ?, ?)";
+    execute(connection, sql, params![org, row.key, &*row.body, row.from_file, checksum::of_fact(org, row)])
+        .map(drop)
 }
 
 fn advance(connection: &Connection, org: i64, from: Head, stamp: i64, log: Option<String>) -> Result<Head> {
@@ -128,21 +129,30 @@ fn write_action(connection: &Connection, org: i64, step: ActionWrite) -> Result<
     if !ledger::fit(connection, org, &entry, &charges, now)? {
         return Ok(Committed::Conflict);
     }
+    let checksum = checksum::of_progress(org, &id, &progress);
     let written = match base {
         ActionBase::New { agent, action } => {
             let sql =
                 "INSERT INTO actions (org, id, agent, action) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             let is_new = execute(connection, sql, params![org, id, agent, action])?;
             let sql =
-                "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due)
-                       VALUES (last_insert_rowid(), ?, ?, 1, ?, ?, ?, ?)";
+                "INSERT INTO progress (sequence, org, agent, version, waits_until, progress, is_open, notice_due, checksum)
+                       VALUES (last_insert_rowid(), ?, ?, 1, ?, ?, ?, ?, ?)";
             is_new
-                && execute(connection, sql, params![org, agent, waits_until, progress, is_open, notice_due])?
+                && execute(
+                    connection,
+                    sql,
+                    params![org, agent, waits_until, progress, is_open, notice_due, checksum],
+                )?
         }
         ActionBase::Version(version) => {
-            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?, notice_due = ?
+            let sql = "UPDATE progress SET version = version + 1, waits_until = ?, progress = ?, is_open = ?, notice_due = ?, checksum = ?
                        WHERE sequence = (SELECT sequence FROM actions WHERE org = ? AND id = ?) AND version = ?";
-            execute(connection, sql, params![waits_until, progress, is_open, notice_due, org, id, version])?
+            execute(
+                connection,
+                sql,
+                params![waits_until, progress, is_open, notice_due, checksum, org, id, version],
+            )?
         }
     };
     if let Some(lease) = new_lease.filter(|_| written) {

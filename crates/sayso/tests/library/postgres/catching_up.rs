@@ -1,10 +1,14 @@
 //! Changes that a node cannot simply replay.
 
+use std::time::Duration;
+
+use sayso::limits;
 use sayso::policy::Subject;
+use tokio::task::JoinSet;
 
 use super::fixture::Fixture;
 use super::hosts::{node_on, pool};
-use super::nodes::{GRANT, RULES, bot_reads, eventually, grant_to, reads, revoke, write};
+use super::nodes::{GRANT, RULES, bot_reads, eventually, grant_to, read, reads, revoke, write};
 use crate::support::document;
 
 async fn reaches_the_other_node(facts: usize, is_logged: bool) {
@@ -66,4 +70,48 @@ async fn nodes_that_start_during_applies_end_with_the_same_rules() {
     for other in others {
         assert_eq!(other.admin().export().await.unwrap(), first.admin().export().await.unwrap());
     }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_that_is_over_64_mib_behind_loads_everything_again() {
+    let (fixture, pool) = (Fixture::new().await, pool(1, ""));
+    let [a] = fixture.nodes().await;
+    let b = node_on(&fixture, &pool).await;
+    let only_connection = pool.get().await.unwrap();
+    let revision = revoke(&a, GRANT).await;
+    // Were it read, it could not be parsed.
+    fixture
+        .sql(&format!("UPDATE changes SET body = repeat('x', 65 << 20) WHERE revision = {revision} - 1"))
+        .await;
+    drop(only_connection);
+    eventually("answers", async || bot_reads(&b).await.inspect(|allowed| assert!(!allowed)).is_some()).await;
+}
+
+#[tokio::test]
+async fn a_node_stays_current_while_its_requests_wait_for_a_lock() {
+    let fixture = Fixture::new().await;
+    let [node] = fixture.nodes().await;
+    let rules = RULES.replace("{id: bot}", "{id: bot, budgetPolicy: {max_api_calls_per_hour: 100}}");
+    node.admin().apply(document(&rules)).await.unwrap();
+    let holder = fixture.connection().await;
+    holder.batch_execute("BEGIN; SELECT FROM organizations FOR NO KEY UPDATE").await.unwrap();
+    let ask = |bot: sayso::Caller| async move { bot.ask("customer.read", None).await.map(drop) };
+    let asks: JoinSet<_> = (0..40).map(|_| ask(node.agent("bot"))).collect();
+    tokio::time::sleep(limits::FRESHNESS + Duration::from_millis(500)).await;
+    assert_eq!(bot_reads(&node).await, Some(true));
+    holder.batch_execute("COMMIT").await.unwrap();
+    asks.join_all().await.into_iter().for_each(Result::unwrap);
+}
+
+#[tokio::test]
+async fn a_statement_that_its_node_gave_up_on_stops_waiting_too() {
+    let fixture = Fixture::new().await;
+    let [node] = fixture.nodes().await;
+    let holder = fixture.connection().await;
+    holder.batch_execute("BEGIN; SELECT FROM organizations FOR NO KEY UPDATE").await.unwrap();
+    assert!(node.agent("bot").request(read()).await.is_err());
+    let holder: i32 = holder.query_one("SELECT pg_backend_pid()", &[]).await.map(|row| row.get(0)).unwrap();
+    let blocked =
+        format!("SELECT count(*) FROM pg_stat_activity WHERE {holder} = ANY (pg_blocking_pids(pid))");
+    eventually("none waits", async || fixture.number(&blocked).await == 0).await;
 }

@@ -9,6 +9,7 @@ mod nodes;
 mod oauth;
 mod restored;
 mod spenders;
+mod standby;
 #[path = "../stored/mod.rs"]
 #[expect(clippy::duplicate_mod, reason = "one suite runs on both stores")]
 mod stored;

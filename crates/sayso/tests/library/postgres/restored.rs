@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use sayso::policy::Subject;
+use sayso::policy::{Request, Subject};
 use sayso::store::Store;
 use sayso::{Code, limits};
 
@@ -83,4 +83,20 @@ async fn an_organization_whose_number_went_to_another_is_dropped() {
     fixture.sql("UPDATE organizations SET slug = 'initech', stamp = 1 WHERE slug = 'globex'").await;
     eventually("replaced", async || node.within("initech").is_ok()).await;
     assert_eq!(code(node.within("globex")), Code::NotFound);
+}
+
+#[tokio::test]
+async fn queued_entries_of_an_organization_that_was_undone_hold_up_no_others() {
+    let fixture = Fixture::new().await;
+    let [node] = fixture.nodes().await;
+    fixture.save("start").await;
+    node.admin().create_organization("globex").await.unwrap();
+    let admin = node.within("globex").unwrap().admin();
+    let mut evaluator = admin.evaluator().await.unwrap();
+    _ = evaluator.evaluate(&Request::new(Subject::Agent("bot"), "read", "doc", "1")).unwrap();
+    fixture.put_back("start").await;
+    drop(evaluator);
+    eventually("dropped", async || node.within("globex").is_err()).await;
+    eventually("verified", async || node.admin().verify_audit(&[]).await.is_ok()).await;
+    assert_eq!(node.metrics().await.audit_queue_bytes, 0);
 }

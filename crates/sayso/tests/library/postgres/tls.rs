@@ -13,15 +13,15 @@ use tempfile::TempDir;
 
 use super::fixture::{Fixture, url};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres");
+pub(super) const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres");
 
-struct Server {
+pub(super) struct Server {
     folder: TempDir,
     url: String,
 }
 
 impl Server {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { folder: tempfile::tempdir().unwrap(), url: String::new() }
     }
 
@@ -29,7 +29,7 @@ impl Server {
         self.folder.path().join(name).display().to_string()
     }
 
-    fn run(&self, program: &str, arguments: &str) -> String {
+    pub(super) fn run(&self, program: &str, arguments: &str) -> String {
         let output = Command::new(program)
             .args(arguments.split_whitespace())
             .current_dir(&self.folder)

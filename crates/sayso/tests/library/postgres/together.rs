@@ -155,3 +155,22 @@ async fn steps_finish_under_a_stream_of_writes_from_another_node() {
     timeout(Duration::from_secs(60), cycles).await.unwrap();
     assert!(writers.try_join_next().is_none());
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn two_nodes_that_purge_at_once_leave_a_log_that_verifies() {
+    let fixture = Fixture::new().await;
+    let [first] = fixture.nodes().await;
+    for _ in 0..300 {
+        let lease = first.agent("bot").start(read(), "worker").await.unwrap().lease.unwrap();
+        first.agent("bot").complete(&lease.lease_id, sayso::Report::succeeded(&1)).await.unwrap();
+    }
+    first.close().await.unwrap();
+    let later = || sayso::Clock::now(&sayso::SystemClock) + 500 * crate::support::DAY;
+    let node = async || fixture.builder().await.clock(later).build().await.unwrap();
+    let (a, b) = (node().await, node().await);
+    let (one, other) = tokio::join!(a.purge(), b.purge());
+    assert!(one.unwrap().actions + other.unwrap().actions >= 300);
+    assert_eq!(fixture.number("SELECT count(*) FROM actions").await, 0);
+    assert!(fixture.number("SELECT count(*) FROM audit").await <= 2);
+    assert!(b.admin().verify_audit(&[]).await.unwrap().broken.is_none());
+}

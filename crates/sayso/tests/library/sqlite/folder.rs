@@ -52,8 +52,9 @@ async fn an_input_past_its_retention_is_not_left_in_the_file() {
     const SECRET: &str = "4000-0566-5566-5556";
     let folder = tempfile::tempdir().unwrap();
     let holds_it = || {
-        let bytes = std::fs::read(folder.path().join("sayso.db")).unwrap();
-        String::from_utf8_lossy(&bytes).contains(SECRET)
+        let mut files =
+            folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+        files.any(|bytes| String::from_utf8_lossy(&bytes).contains(SECRET))
     };
     let at = |now| Sayso::builder().store(Sqlite::open(folder.path()).unwrap()).clock(move || now).build();
     let sayso = at(START).await.unwrap();
@@ -64,7 +65,6 @@ async fn an_input_past_its_retention_is_not_left_in_the_file() {
 
     let sayso = at(START + 31 * DAY).await.unwrap();
     assert_eq!(sayso.purge().await.unwrap().inputs, 1);
-    sayso.close().await.unwrap();
     assert!(!holds_it());
 }
 

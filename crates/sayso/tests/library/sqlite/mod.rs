@@ -1,5 +1,6 @@
 //! The embedded store.
 
+mod damage;
 mod fixture;
 mod folder;
 #[path = "../stored/mod.rs"]

@@ -239,3 +239,19 @@ async fn a_sink_gets_the_entries_of_a_commit_whose_answer_was_lost() {
     let entry = timeout(Duration::from_secs(10), received.recv()).await.unwrap().unwrap();
     assert_eq!(entry.event_type, "action.requested");
 }
+
+#[tokio::test]
+async fn a_queue_that_stays_full_refuses_evaluations_and_then_recovers() {
+    let world = World::new().await;
+    let (bot, id) = (world.bot(), "x".repeat(limits::ID_BYTES));
+    let request = Request::new(Subject::Agent("bot"), "delete", "customer", &id);
+    world.faults.set(Fault::Fail);
+    let refusal = loop {
+        if let Err(refusal) = bot.is_allowed(&request).await {
+            break refusal;
+        }
+    };
+    assert!(refusal.code() == sayso::Code::Unavailable && refusal.to_string().contains("audit log"));
+    world.faults.set(Fault::None);
+    assert!(world.allows("agent:bot read customer:c1").await);
+}

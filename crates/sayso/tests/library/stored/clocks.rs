@@ -1,9 +1,10 @@
 //! A clock that jumps.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sayso::policy::Subject;
-use sayso::{Builder, Code, Retention, Status, TokenRequest};
+use sayso::{Builder, Clock, Code, Millis, Retention, Status, TokenRequest, limits};
 use tokio::time::sleep;
 
 use super::shop::{bounds, buy, issue, root};
@@ -80,4 +81,61 @@ async fn a_clock_that_leaps_ahead_deletes_nothing() {
     while !world.admin().inspect(&denied).await.unwrap().action.input_expired {
         sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// A machine's clock, and the milliseconds that it has been up.
+#[derive(Clone)]
+struct Machine(Arc<Mutex<(Millis, Millis)>>);
+
+impl Clock for Machine {
+    fn now(&self) -> Millis {
+        self.0.lock().unwrap().0
+    }
+
+    fn uptime(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.0.lock().unwrap().1.unsigned_abs()))
+    }
+}
+
+impl Machine {
+    async fn world() -> (Self, World) {
+        let machine = Self(Arc::new((START, 0).into()));
+        (machine.clone(), World::built(|builder| builder.clock(machine)).await)
+    }
+
+    async fn set(&self, world: &World, times: (Millis, Millis), is_ready: bool) {
+        *self.0.lock().unwrap() = times;
+        while world.ready().await.is_ok() != is_ready {
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_leap_far_ahead_stops_the_node_and_leaves_no_trace_once_it_is_undone() {
+    let (machine, world) = Machine::world().await;
+    let (approved, key) = (world.approved().await, world.token("agent:bot", &[]).await.secret);
+    *machine.0.lock().unwrap() = (START + 400 * DAY, 0);
+    assert_eq!(code(world.bot().start(small(), "worker").await), Code::Unavailable);
+    assert_eq!(code(world.authenticate(&key).await), Code::Unavailable);
+    assert_eq!(code(world.purge().await), Code::Unavailable);
+
+    machine.set(&world, (START + MINUTE, MINUTE), true).await;
+    world.leased(&approved).await;
+    assert_eq!(world.bot().request(small()).await.unwrap().action.created_at, START + MINUTE);
+    assert_eq!(world.reopen().await.stored_actions().await, 2);
+}
+
+#[tokio::test]
+async fn a_long_sleep_is_no_leap_and_a_leap_that_lasts_is_believed() {
+    let (machine, world) = Machine::world().await;
+    let approved = world.approved().await;
+    *machine.0.lock().unwrap() = (START + 20 * DAY, 20 * DAY);
+    assert_eq!(code(world.bot().lease(&approved).await), Code::ApprovalExpired);
+    sleep(Duration::from_millis(1200)).await;
+
+    machine.set(&world, (START + 400 * DAY, 20 * DAY), false).await;
+    let later = limits::CLOCK_DOUBT.as_millis() as Millis;
+    machine.set(&world, (START + 400 * DAY + later, 20 * DAY + later), true).await;
+    world.running(small()).await;
 }

@@ -1,13 +1,12 @@
 //! A store whose commits stall or fail on demand.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use sayso::async_trait;
 use sayso::policy::Organization;
 use sayso::store::{
     ActionKey, ActionQuery, ActionRow, AuditQuery, Block, Cluster, Commit, Committed, CountRow, FactRow,
-    Head, LogEntry, Purge, Revision, Row, Store, StoreError, Usage,
+    Head, LogEntry, Purge, Revision, Room, Row, Store, StoreError, Usage,
 };
 use tokio::sync::{mpsc, watch};
 
@@ -31,7 +30,7 @@ pub(super) enum Fault {
 pub(super) struct Faults {
     fault: watch::Sender<Fault>,
     struck: watch::Sender<bool>,
-    pub(super) nearly_full: AtomicBool,
+    pub(super) room: Mutex<Option<Room>>,
 }
 
 impl Faults {
@@ -163,8 +162,8 @@ impl<S: Store> Store for Faulty<S> {
         self.store.fill(rows).await
     }
 
-    async fn is_nearly_full(&self) -> bool {
-        self.faults.nearly_full.load(Ordering::SeqCst)
+    async fn room(&self) -> Option<Room> {
+        *self.faults.room.lock().unwrap()
     }
 
     fn cluster(&self) -> Option<&dyn Cluster> {

@@ -76,7 +76,7 @@ impl World {
         self.admin().organizations().unwrap()[0].revision
     }
 
-    async fn revocations(&self) -> u64 {
+    pub(super) async fn revocations(&self) -> u64 {
         self.fixture.sql("UPDATE facts SET body = body WHERE key LIKE 'revoked %'").await
     }
 }

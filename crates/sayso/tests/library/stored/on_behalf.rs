@@ -164,3 +164,19 @@ async fn no_token_that_can_approve_or_administer_goes_through_an_exchange() {
     pass(&key).await.unwrap();
     world.bearer("user:ann", &[]).await.approve(&waiting).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_user_leaves_a_revocation_behind_only_if_they_may_hold_a_token() {
+    let world = World::office("").await;
+    let [plain, keyed] = ["pia", "kai"].map(|user| format!("permission:order.*#grantee@user:{user}"));
+    world.write(&[&plain, &keyed]).await;
+    let key = world.token("user:kai", &["order.*"]).await.secret;
+    let token = world.trade(&key, None, Wanted::default()).await.unwrap().secret;
+    world.revoke(&plain).await;
+    assert_eq!(world.revocations().await, 0);
+
+    world.revoke(&keyed).await;
+    world.write(&[&keyed]).await;
+    assert!(!world.introspects(&token).await);
+    assert_eq!(world.revocations().await, 1);
+}

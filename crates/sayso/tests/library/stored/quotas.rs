@@ -1,15 +1,17 @@
 //! What one agent may pile up, while others go on.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use sayso::store::{Charge, Commit, Committed, Lines, Store, Write};
-use sayso::{ActionRequest, Code, Level, ListOptions, PushPurpose, Report, Status, limits};
+use sayso::oauth::Wanted;
+use sayso::policy::{Request, Subject};
+use sayso::store::{Charge, Commit, Committed, Lines, Room, Store, Write};
+use sayso::{ActionRequest, Bounds, Code, Level, ListOptions, PushPurpose, Report, Status, limits};
 use serde_json::json;
 use tokio::task::JoinSet;
 
+use super::shop::{bounds, issue, root, view};
 use super::world::{RULES, World, allows, delete, large, small};
-use crate::support::{DAY, START, code};
+use crate::support::{DAY, MINUTE, START, code};
 
 fn bulky(request: ActionRequest, bytes: usize) -> ActionRequest {
     request.input(json!({"amount": 1, "note": "x".repeat(bytes)}))
@@ -88,31 +90,95 @@ async fn large_actions_are_read_a_few_at_a_time_and_none_is_missed() {
     assert_eq!(world.purge().await.unwrap().actions, 7);
 }
 
+const MIB: u64 = 1 << 20;
+
 impl World {
-    async fn set_nearly_full(&self, nearly_full: bool) {
-        self.faults.nearly_full.store(nearly_full, Ordering::SeqCst);
-        while self.metrics().await.is_disk_nearly_full != nearly_full {
+    /// Of a disk of 1 TiB.
+    async fn set_free(&self, free: u64) {
+        *self.faults.room.lock().unwrap() = Some(Room { free, size: MIB * MIB });
+        while self.metrics().await.is_disk_nearly_full != (free < limits::DISK_RESERVE_BYTES) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 }
 
+async fn waits<T>(call: impl Future<Output = T>) -> bool {
+    tokio::time::timeout(Duration::from_millis(200), call).await.is_err()
+}
+
 #[tokio::test]
-async fn the_last_of_the_disk_is_rationed() {
+async fn an_agent_stores_a_part_of_what_is_free_and_no_more() {
     let world = World::new().await;
     let (_, lease) = world.running(small()).await;
-    world.set_nearly_full(true).await;
-    world.requested(bulky(delete(), 2 * limits::RATION_BYTES as usize)).await;
+    world.set_free(3 * MIB * limits::DISK_PARTS).await;
+    for _ in 0..2 {
+        world.requested(bulky(delete(), 2 * MIB as usize)).await;
+    }
     let refusal = world.bot().request(small()).await.unwrap_err();
     assert!(refusal.code() == Code::Unavailable && refusal.to_string().contains("nearly full"));
-    let evaluation = tokio::time::timeout(Duration::from_millis(200), async {
-        allows(&world.bot(), "agent:bot delete customer:c1").await
-    });
-    assert!(evaluation.await.is_err(), "it waits");
+    assert!(waits(allows(&world.bot(), "agent:bot delete customer:c1")).await);
 
     world.bot().complete(&lease, Report::succeeded(&1)).await.unwrap();
     assert!(world.agent("other").start(small(), "worker").await.unwrap().lease.is_some());
     assert!(!world.allows("agent:bot delete customer:c1").await);
-    world.set_nearly_full(false).await;
+    world.set_free(limits::DISK_RESERVE_BYTES).await;
     world.running(small()).await;
+}
+
+#[tokio::test]
+async fn small_records_count_on_a_disk_that_has_room_or_cannot_be_seen() {
+    let world = World::shop_built("", |builder| builder.agent_storage(MIB)).await;
+    let (lead, key) = (world.agent("lead"), world.token("agent:lead", &[]).await.secret);
+    let grant = issue(lead.clone(), root("helper", bounds(1))).await;
+    let mut stored = 0;
+    while lead.request(bulky(view(), 10_000)).await.is_ok() {
+        stored += 1;
+    }
+    assert!((80..=104).contains(&stored), "{stored}");
+    // It earns a little back each second.
+    while world.metrics().await.held_back_callers == 0 {
+        _ = lead.request(bulky(view(), 10_000)).await;
+    }
+    assert_eq!(code(lead.delegate(root("helper", bounds(1))).await), Code::Unavailable);
+    assert!(waits(world.client("lead", &key).await.unwrap().access_token(&Wanted::default())).await);
+    assert_eq!(lead.revoke_delegation(&grant).await.unwrap().revoked, 1);
+    lead.revoke_presented(&key).await.unwrap();
+
+    let (helper, mut denied) = (world.agent("helper"), 0);
+    let id = || (0..50).map(|_| uuid::Uuid::new_v4().to_string()).collect::<String>();
+    while !waits(helper.is_allowed(&Request::new(Subject::Agent("helper"), "buy", "order", &id()))).await {
+        denied += 1;
+        assert!(denied < 2000, "denies have no bound");
+    }
+    assert!(denied > 200, "{denied}");
+    assert!(!world.allows("agent:helper buy order:o1").await);
+}
+
+#[tokio::test]
+async fn an_issuer_keeps_only_so_many_grants_and_the_dead_make_room() {
+    let world = World::shop("").await;
+    let ids: Vec<_> =
+        (0..limits::RESOURCE_IDS).map(|id| format!("{id:0>width$}", width = limits::ID_BYTES)).collect();
+    let large =
+        |expires_at| root("helper", Bounds { resource_ids: Some(ids.clone()), expires_at, ..bounds(1) });
+    let (lead, mut made) = (world.agent("lead"), Vec::new());
+    let brief = issue(lead.clone(), large(START + MINUTE)).await;
+    let refusal = loop {
+        match lead.delegate(large(START + 9 * DAY)).await {
+            Ok(grant) => made.push(grant.delegation_id),
+            Err(refusal) => break refusal,
+        }
+    };
+    assert_eq!(refusal.code(), Code::LimitExceeded);
+    assert_eq!(made.len(), limits::GRANT_BYTES / (ids.len() * (limits::ID_BYTES + 24)));
+    issue(world.user("ann"), root("lead", bounds(1))).await;
+
+    lead.revoke_delegation(&made[0]).await.unwrap();
+    world.advance(MINUTE);
+    issue(lead.clone(), large(START + 9 * DAY)).await;
+    assert_eq!(code(lead.revoke_delegation(&brief).await), Code::UnknownDelegation);
+    assert_eq!(code(lead.delegate(large(START + 9 * DAY)).await), Code::LimitExceeded);
+    world.advance(DAY + MINUTE);
+    issue(lead.clone(), large(START + 9 * DAY)).await;
+    assert_eq!(code(world.agent("helper").request(view().under(&made[0])).await), Code::UnknownDelegation);
 }

@@ -175,3 +175,17 @@ async fn a_period_of_zero_leaves_only_the_anchor() {
     assert_eq!(world.events("log").await, ["audit.pruned"]);
     assert_eq!((world.log().await.len(), world.admin().verify_audit(&[]).await.unwrap().broken), (1, None));
 }
+
+#[tokio::test]
+async fn a_log_that_takes_several_transactions_to_prune_still_verifies() {
+    let world = World::new().await;
+    let id = || (0..50).map(|_| uuid::Uuid::new_v4().to_string()).collect::<String>();
+    for _ in 0..4000 {
+        assert!(!world.allows(&format!("agent:bot delete customer:{}", id())).await);
+    }
+    let world = world.reopen().await;
+    assert_eq!(world.purge_after(401).await.audit_entries, 4002);
+    let log = world.log().await;
+    assert!(log.len() > 1 && log.iter().all(|entry| entry.event_type == "audit.pruned"));
+    assert!(world.admin().verify_audit(&[]).await.unwrap().broken.is_none());
+}

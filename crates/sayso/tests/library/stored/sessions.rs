@@ -78,22 +78,24 @@ async fn claimed_groups_come_and_go_and_other_tuples_stay() {
         world.log_in(Login { name: name.into(), is_email: name.contains('@'), groups }).await
     };
     let groups = async |user: &str| {
-        let tuples = world.admin().export().await.unwrap().tuples.into_iter();
-        let own = tuples.filter(|tuple| tuple.subject().to_string() == format!("user:{user}"));
-        own.map(|tuple| tuple.object().id().to_owned()).collect::<Vec<_>>()
+        let mut groups = Vec::new();
+        for group in ["finance", "legal", "sales"] {
+            groups.extend(world.allows(&format!("user:{user} member group:{group}")).await.then_some(group));
+        }
+        groups
     };
     // The file has put Lena in legal, and the API Maria in finance.
     for (user, own) in [("lena", "legal"), ("maria", "finance")] {
         log_in(user, &[own, "sales", ""]).await.unwrap();
         assert_eq!(groups(user).await, [own, "sales"]);
+        let exported = world.admin().export().await.unwrap();
+        assert!(exported.tuples.iter().any(|tuple| tuple.object().id() == own));
+        assert!(exported.tuples.iter().all(|tuple| tuple.object().id() != "sales"));
         log_in(user, &[]).await.unwrap();
         assert_eq!(groups(user).await, [own]);
     }
     let session = log_in("Kim@Example.com", &["finance"]).await.unwrap();
-    assert_eq!(
-        (&*session.user, groups("kim@example.com").await),
-        ("kim@example.com", vec!["finance".into()])
-    );
+    assert_eq!((&*session.user, groups("kim@example.com").await), ("kim@example.com", vec!["finance"]));
     assert_eq!(code(log_in("kim@example.com", &[]).await), Code::NotFound);
     assert!(groups("kim@example.com").await.is_empty() && world.resume(&session.secret).is_err());
     log_in("kim@example.com", &["finance"]).await.unwrap();

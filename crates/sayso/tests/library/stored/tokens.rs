@@ -4,7 +4,7 @@ use sayso::policy::Subject;
 use sayso::{Code, TokenRequest};
 
 use super::world::{RULES, World, allows, small};
-use crate::support::{START, code};
+use crate::support::{DAY, START, code};
 
 #[tokio::test]
 async fn a_token_stands_for_its_subject_and_only_its_digest_is_stored() {
@@ -94,4 +94,31 @@ async fn the_first_token_is_made_once_and_never_comes_back() {
     let world = world.reopen().await;
     assert!(world.first_token(Some("from-the-environment")).await.unwrap().is_none());
     assert_eq!(code(world.authenticate("from-the-environment").await), Code::InvalidToken);
+}
+
+#[tokio::test]
+async fn a_dead_key_is_forgotten_after_its_retention_but_for_the_first() {
+    let world = World::new().await;
+    let first = world.first_token(Some("from-the-environment")).await.unwrap().unwrap();
+    world.advance(1);
+    let (revoked, live) = (world.token("agent:bot", &[]).await, world.token("agent:bot", &[]).await);
+    let brief =
+        TokenRequest { expires_at: Some(START + DAY), ..TokenRequest::new(Subject::Agent("bot")).unwrap() };
+    let brief = world.admin().create_token(brief).await.unwrap();
+    for dead in [&first, &revoked] {
+        world.admin().revoke_token(&dead.info.id).await.unwrap();
+    }
+    for (days, left) in [(89, 4), (1, 3), (1, 2)] {
+        world.advance(days * DAY);
+        world.purge().await.unwrap();
+        assert_eq!(world.admin().tokens().unwrap().len(), left);
+    }
+    for dead in [first, revoked, brief] {
+        assert_eq!(code(world.authenticate(&dead.secret).await), Code::InvalidToken);
+    }
+    world.authenticate(&live.secret).await.unwrap();
+    world.admin().revoke_token(&live.info.id).await.unwrap();
+    world.advance(91 * DAY);
+    world.purge().await.unwrap();
+    assert!(world.reopen().await.first_token(Some("from-the-environment")).await.unwrap().is_none());
 }

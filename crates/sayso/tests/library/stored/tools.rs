@@ -328,3 +328,33 @@ async fn a_declared_mapping_only_adds_checks_and_only_when_opted_into() {
     world.apply(&opted.replace("  - mcp_server:pay#invoke@agent:bot\n", "")).await;
     assert_eq!(call(&world, tool("look", json!({"id": "c1"}))).await.status, Status::Denied);
 }
+
+#[tokio::test]
+async fn all_of_a_declared_mapping_shares_one_budget() {
+    let world = world("").await;
+    let opted = RULES.replace("    tools:", "    coaz: true\n    tools:");
+    world.apply(&opted.replace("action: refund, resource_type", "action: x, resource_type")).await;
+    let mapping = json!({"evaluation": {
+        "action": {"name": "refund"},
+        "resource": {"type": "customer", "id": "c1"},
+        "context": {"each": vec!["$params.arguments.text.matches('^a') && params.arguments.text.matches('b')"; 150]},
+    }});
+    let definition = json!({"name": "look", "inputSchema": {"x-authzen-mapping": mapping}});
+    world.bot().show_tools("pay", vec![definition], None).await.unwrap();
+    assert!(call(&world, tool("look", json!({"text": "b"}))).await.lease.is_some());
+    assert_eq!(
+        call(&world, tool("look", json!({"text": "a"}))).await.decision.reason(),
+        Some(mcp::MAPPING_ERROR)
+    );
+}
+
+#[tokio::test]
+async fn one_agent_fills_only_half_the_room_for_definitions_and_none_is_nested_too_deep() {
+    let world = world("").await;
+    let deep = (0..sayso::limits::JSON_DEPTH).fold(json!(1), |inner, _| json!([inner]));
+    assert_eq!(sayso::mcp::definition_digest(&json!({"name": "look", "inputSchema": deep})), None);
+    let many =
+        || (0..140).map(|at| json!({"name": format!("t{at}"), "description": "x".repeat(250_000)})).collect();
+    assert_eq!(crate::support::code(world.bot().show_tools("pay", many(), None).await), Code::InvalidRequest);
+    world.admin().show_tools("pay", many(), None).await.unwrap();
+}

@@ -113,10 +113,22 @@ CREATE TABLE {schema}.nodes (
 ) WITH (fillfactor = 20);
 
 -- Acknowledged means durable, even on a server that is set to answer before it has synced.
+-- A backend that waits for a lock does not notice that its node has given up, so it gives up too.
 CREATE FUNCTION {schema}.be_durable() RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
-        THEN set_config('synchronous_commit', 'on', true) END;
+    RETURN set_config('lock_timeout', '10s', true)
+        || CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+           THEN set_config('synchronous_commit', 'on', true) END;
+END $$;
+
+-- Behind a proxy, one connection may reach the primary and the next a standby that lags. As a
+-- condition, this is tested once before any row is read, so it fails a query that finds none too.
+CREATE FUNCTION {schema}.is_primary() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE 'a connection reached a standby, and not the primary';
+    END IF;
+    RETURN true;
 END $$;
 
 -- Locks the organization. False if it is not at the assumed stamp; with none, any will do.

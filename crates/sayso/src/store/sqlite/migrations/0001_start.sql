@@ -5,11 +5,13 @@ CREATE TABLE organizations (
     stamp    INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
+-- SQLite does not notice a changed byte within a value, so rules and progress have a `checksum`.
 CREATE TABLE facts (
     org       INTEGER NOT NULL,
     key       TEXT    NOT NULL,
     body      TEXT    NOT NULL,
     from_file INTEGER NOT NULL,
+    checksum  INTEGER NOT NULL,
     PRIMARY KEY (org, key)
 ) STRICT, WITHOUT ROWID;
 
@@ -42,7 +44,8 @@ CREATE TABLE progress (
     waits_until INTEGER,
     notice_due  INTEGER,
     is_open     INTEGER NOT NULL,
-    progress    TEXT    NOT NULL
+    progress    TEXT    NOT NULL,
+    checksum    INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX inbox ON progress (org, waits_until) WHERE waits_until IS NOT NULL;
 CREATE INDEX outbox ON progress (org, notice_due) WHERE notice_due IS NOT NULL;
