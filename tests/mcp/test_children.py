@@ -11,7 +11,7 @@ import pytest
 from wire import MODERN, PATIENCE, Json
 from world import World, in_both_places, python
 
-from clients import eventually, said
+from clients import eventually, refusal, said
 
 
 def behind_a_launcher(world: World) -> Json:
@@ -140,3 +140,30 @@ def test_an_entry_that_leaves_the_file_is_stopped_and_an_unchanged_one_goes_on(w
     file.write_text(json.dumps(world.rules | {"servers": {}}))
     eventually(lambda: not world.children())
     assert client.post(client.message("tools/list")).status == 404
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"jsonrpc": "2.0", "id": ID, "result": {"id": 99, "ratio": NaN}}',
+        'working...{"result": {"id": 99}, "jsonrpc": "2.0", "id": ID}',
+        '{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}',
+    ],
+)
+def test_an_answer_that_cannot_be_read_ends_the_call_unless_a_good_one_follows(
+    world: World, line: str
+) -> None:
+    world.script(before_result=[line], mute=["post"])
+    world.start()
+    client = world.http()
+    assert said(client.call("look")) == "done"
+    assert refusal(client.call("post"))["status"] == "unknown"
+    assert world.runs() == ["look", "post"]
+
+
+def test_a_script_with_no_interpreter_line_starts_from_the_path(world: World) -> None:
+    script = world.folder / "plain-script"
+    script.write_text(f"exec {shlex.join(python('shop.py', world.folder))}\n")
+    script.chmod(0o700)
+    world.start(servers={"plain": {"command": script.name, "env": {"PATH": str(world.folder)}}})
+    assert world.run("servers").returncode == 0

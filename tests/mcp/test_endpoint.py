@@ -133,12 +133,12 @@ def test_a_call_that_may_have_run_is_never_resent(world: World) -> None:
     world.start(over_http=True)
     client = world.http()
     assert refusal(client.call("drop"))["status"] == "unknown"
-    for status in [303, 500, 504]:
+    for status in [303, 400, 408, 409, 500, 504]:
         assert refusal(client.call("status", status=status, message=""))["status"] == "unknown"
     for status, message in [(404, "No such order"), (400, "The checkout session has expired")]:
         error = client.error("tools/call", name="status", arguments={"status": status, "message": message})
         assert error["message"] == message
-    assert world.runs() == ["drop", *["status"] * 5]
+    assert world.runs() == ["drop", *["status"] * 8]
 
 
 def test_a_stream_that_the_server_breaks_off_is_taken_up_again(world: World) -> None:
@@ -168,3 +168,25 @@ def test_listen_takes_only_a_loopback_address(world: World) -> None:
     world.start()
     started = world.run(*world.gateway("local", flags=["--listen", "0.0.0.0:0"]), subject="agent:bot")
     assert started.returncode == 2 and "loopback" in started.stderr
+
+
+def test_a_session_keeps_no_large_greeting(world: World) -> None:
+    world.start()
+    greeting = {"protocolVersion": "2025-11-25", "capabilities": {}, "more": "x" * 300_000}
+    assert "at most" in world.http(opened=False).error("initialize", **greeting)["message"]
+    assert world.received("initialize") == []
+
+
+def test_large_calls_wait_for_those_in_flight_though_their_clients_have_gone(world: World) -> None:
+    world.start()
+    client = world.http()
+    for count in range(1, 6):
+        id = client.send("tools/call", name="slow", _meta={"note": "x" * 7_000_000})
+        if count < 5:
+            eventually(lambda count=count: len(world.runs()) == count)
+            client.hang_up(id)
+    time.sleep(1)
+    assert said(client.call("look")) == "done"
+    assert world.runs() == [*["slow"] * 4, "look"]
+    world.release()
+    assert "result" in client.response(id)

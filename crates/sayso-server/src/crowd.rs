@@ -9,15 +9,14 @@ use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::response::Response;
 use hyper::StatusCode;
 use sayso::policy::Subject;
-use sayso::{Caller, Pacer};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use sayso::{Caller, Pacer, Share, Shares};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -40,8 +39,10 @@ pub(crate) struct Crowd {
     began: Instant,
     addresses: RandomState,
     seats: Mutex<Seats>,
-    body_bytes: Arc<Semaphore>,
-    own_body_bytes: Mutex<HashMap<u64, Weak<Semaphore>>>,
+    body_texts: Shares<u64>,
+    parsed_bodies: Shares<u64>,
+    /// The sum of the seats' own.
+    unsent: AtomicUsize,
     failures: Pacer,
     effort: Pacer,
 }
@@ -63,7 +64,35 @@ struct Seat {
     /// When it was last at work, in microseconds of the server's life.
     used: AtomicU64,
     /// For the body of its present request.
-    memory: Mutex<Option<[OwnedSemaphorePermit; 2]>>,
+    memory: Mutex<Vec<Share>>,
+    /// The bytes of the large reply that it is sending.
+    unsent: AtomicUsize,
+}
+
+/// Counts a large reply against the memory for those, for as long as it is kept.
+pub(crate) struct Unsent(Arc<Seat>, usize);
+
+impl Unsent {
+    pub(crate) fn new(bytes: usize) -> Option<Self> {
+        let seat = SEAT.try_with(Arc::clone).ok()?;
+        seat.unsent.fetch_add(bytes, Ordering::Relaxed);
+        if seat.crowd.unsent.fetch_add(bytes, Ordering::Relaxed) + bytes > limits::ALL_REPLIES_BYTES {
+            seat.crowd.drop_unread_replies();
+        }
+        Some(Self(seat, bytes))
+    }
+
+    /// Notes that its client has taken some more.
+    pub(crate) fn moved(&self) {
+        self.0.used.store(self.0.crowd.age(Instant::now()), Ordering::Relaxed);
+    }
+}
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        self.0.unsent.fetch_sub(self.1, Ordering::Relaxed);
+        self.0.crowd.unsent.fetch_sub(self.1, Ordering::Relaxed);
+    }
 }
 
 /// Gives up its seat however its task ends.
@@ -92,8 +121,9 @@ impl Crowd {
             began: Instant::now(),
             addresses: RandomState::new(),
             seats: Mutex::default(),
-            body_bytes: Arc::new(Semaphore::new(limits::ALL_BODIES_BYTES)),
-            own_body_bytes: Mutex::default(),
+            body_texts: Shares::new(limits::ALL_BODIES_BYTES, limits::OWN_BODIES_BYTES),
+            parsed_bodies: Shares::new(limits::ALL_BODIES_BYTES, limits::OWN_BODIES_BYTES),
+            unsent: 0.into(),
             failures: Pacer::new(failure_price() * limits::FAILED_SIGN_INS, Duration::from_secs(1)),
             effort: Pacer::new(limits::HEAVY_BURST * HEAVY_PRICE, limits::WAIT),
         })
@@ -119,6 +149,7 @@ impl Crowd {
             is_agent: false.into(),
             used: self.age(Instant::now()).into(),
             memory: Mutex::default(),
+            unsent: 0.into(),
         });
         // Held until the seat is entered, so that a task that ends at once does not leave it behind.
         let mut seats = lock(&self.seats);
@@ -175,6 +206,33 @@ impl Crowd {
         closed.into_iter().map(|(_, task)| task).collect()
     }
 
+    /// Closes the connections that have longest taken none of their replies, of whoever has most unsent.
+    /// Each caller keeps a share, and one reply however large.
+    fn drop_unread_replies(&self) {
+        const STALLED: Duration = Duration::from_millis(100);
+        let (mut seats, mut held) = (lock(&self.seats), HashMap::<_, usize>::new());
+        let mut sending: Vec<_> = (seats.taken.iter())
+            .map(|(&number, (seat, _))| {
+                (seat.unsent.load(Ordering::Relaxed), seat.owner(), seat.used.load(Ordering::Relaxed), number)
+            })
+            .filter(|&(bytes, ..)| bytes > 0)
+            .collect();
+        sending.iter().for_each(|&(bytes, owner, ..)| *held.entry(owner).or_default() += bytes);
+        sending.sort_unstable_by_key(|&(_, owner, used, _)| (Reverse(held.get(&owner).copied()), used));
+        let (mut total, now) = (held.values().sum::<usize>(), self.age(Instant::now()));
+        for (bytes, owner, used, number) in sending {
+            let (own, is_stalled) =
+                (held.entry(owner).or_default(), used + (STALLED.as_micros() as u64) < now);
+            if total > limits::ALL_REPLIES_BYTES
+                && *own > bytes.max(limits::ALL_REPLIES_BYTES / 8)
+                && is_stalled
+            {
+                (total, *own) = (total - bytes, *own - bytes);
+                seats.taken.remove(&number).inspect(|(_, task)| task.abort());
+            }
+        }
+    }
+
     fn age(&self, now: Instant) -> u64 {
         (now - self.began).as_micros() as u64
     }
@@ -204,21 +262,6 @@ impl Seat {
             self.crowd.effort.charge(agent, (now - since).min(limits::HEAVY_BURST * 2) * HEAVY_PRICE);
         }
     }
-
-    async fn reserve(&self, bytes: u32) -> Option<()> {
-        let own = {
-            let mut all = lock(&self.crowd.own_body_bytes);
-            all.retain(|_, own| own.strong_count() > 0);
-            let entry = all.entry(self.caller.load(Ordering::Relaxed)).or_default();
-            let own = entry.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(limits::OWN_BODIES_BYTES)));
-            *entry = Arc::downgrade(&own);
-            own
-        };
-        let own = own.acquire_many_owned(bytes).await.ok()?;
-        let shared = Arc::clone(&self.crowd.body_bytes).acquire_many_owned(bytes).await.ok()?;
-        *lock(&self.memory) = Some([own, shared]);
-        Some(())
-    }
 }
 
 /// Answers one request of the present connection.
@@ -230,7 +273,7 @@ pub(crate) async fn attend(mut answer: Pin<&mut impl Future<Output = Response>>)
         polled
     });
     let response = timed.await;
-    lock(&seat.memory).take();
+    lock(&seat.memory).clear();
     // Only failures wait, and they keep their status, so that none of this locks a good token out.
     if response.status() == StatusCode::UNAUTHORIZED {
         seat.crowd.failures.charge(seat.address, failure_price());
@@ -238,7 +281,7 @@ pub(crate) async fn attend(mut answer: Pin<&mut impl Future<Output = Response>>)
             tokio::time::sleep(delay).await;
         }
     }
-    response
+    response.map(crate::download::paced)
 }
 
 /// Notes whose the present connection is.
@@ -249,12 +292,21 @@ pub(crate) fn recognize(caller: &Caller) {
     });
 }
 
-/// Waits for the memory to read a large body, and keeps it until the request is answered.
-pub(crate) async fn room_for_body(bytes: usize) -> Result<(), Failure> {
+/// What memory for a body is wanted for. Each has its own, taken in this order, so no two bodies wait for each other.
+pub(crate) enum Stage {
+    Text,
+    Parsed,
+}
+
+/// Waits for the memory for a large body, and keeps it until the request is answered.
+pub(crate) async fn room_for_body(stage: Stage, bytes: usize) -> Result<(), Failure> {
     let Ok(seat) = SEAT.try_with(Arc::clone) else { return Ok(()) };
-    let reserved =
-        timeout(limits::SLOW_CLIENT, seat.reserve(bytes.min(limits::OWN_BODIES_BYTES) as u32)).await;
-    reserved.ok().flatten().ok_or_else(|| {
+    let shares = match stage {
+        Stage::Text => &seat.crowd.body_texts,
+        Stage::Parsed => &seat.crowd.parsed_bodies,
+    };
+    let share = timeout(limits::SLOW_CLIENT, shares.take(seat.caller.load(Ordering::Relaxed), bytes)).await;
+    share.ok().flatten().map(|share| lock(&seat.memory).push(share)).ok_or_else(|| {
         Failure::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "unavailable",

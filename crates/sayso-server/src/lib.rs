@@ -21,6 +21,7 @@ mod console;
 mod crowd;
 mod delegations;
 mod directory;
+mod download;
 mod error;
 mod extract;
 mod handoffs;

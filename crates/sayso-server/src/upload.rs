@@ -9,9 +9,12 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
+use sayso::limits::{JSON_LIST_BYTES, JSON_OBJECT_BYTES};
+use sayso::policy::json;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::crowd::Stage;
 use crate::error::Failure;
 use crate::{crowd, limits};
 
@@ -21,13 +24,12 @@ pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Re
     loop {
         let at_least = (bytes.len() as u64).saturating_add(body.size_hint().lower());
         if at_least > limit as u64 {
-            let message = format!("the body is larger than {limit} bytes");
-            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+            return Err(too_large(format!("the body is larger than {limit} bytes")));
         }
         if at_least > limits::SMALL_BODY_BYTES as u64 && !std::mem::replace(&mut has_room, true) {
             // All at once: bodies that each held a part could wait for one another.
             let at_most = body.size_hint().exact().map_or(limit, |_| at_least as usize);
-            Box::pin(crowd::room_for_body(at_most)).await?;
+            Box::pin(crowd::room_for_body(Stage::Text, at_most)).await?;
             began = None;
         }
         if body.is_end_stream() {
@@ -46,8 +48,22 @@ pub(crate) async fn read_body(body: impl Body<Data = Bytes>, limit: usize) -> Re
             }
         }
     }
+    // An admin's large bodies are read into records, and not into JSON values.
+    if has_room && limit <= limits::BODY_BYTES {
+        let footprint = json::footprint(&bytes);
+        if footprint > limit {
+            return Err(too_large(format!(
+                "the body is larger than {limit} bytes, counting {JSON_OBJECT_BYTES} for each object and {JSON_LIST_BYTES} for each list"
+            )));
+        }
+        Box::pin(crowd::room_for_body(Stage::Parsed, footprint)).await?;
+    }
     crowd::turn_to_work().await;
     Ok(bytes)
+}
+
+fn too_large(message: String) -> Failure {
+    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
 }
 
 /// `None` only once it is dropped.

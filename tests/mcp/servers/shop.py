@@ -131,6 +131,8 @@ class Shop(Server):
                 return call.http.break_off({"jsonrpc": "2.0", "id": call.id, "result": text("resumed")})
         for line in self.script().get("before_result", []):
             call.write(line.replace("ID", json.dumps(call.id)))
+        if call.params["name"] in self.script().get("mute", []):
+            return None
         return text("done", structuredContent=call.arguments)
 
     def question(self, call: Call, method: str, params: Json) -> Json:

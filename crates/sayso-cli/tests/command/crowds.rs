@@ -152,3 +152,39 @@ fn an_agent_whose_requests_are_heavy_gets_only_its_share_of_the_threads() {
     let answered: Vec<_> = flood.iter().filter_map(status).collect();
     assert!(answered.len() < 150 && answered.iter().all(|&status| status == 200), "{answered:?}");
 }
+
+#[test]
+fn replies_that_are_never_read_take_bounded_memory_and_cost_others_nothing() {
+    let server = Server::start(POLICY);
+    let (bot, other) = (server.caller("agent:bot"), server.caller("agent:other"));
+    let large = with(&refund(SMALL), json!({"input": {"amount": SMALL, "note": "x".repeat(3_900_000)}}));
+    let [theirs, _] = [(); 2].map(|()| (other.ask(&large), bot.ask(&large)));
+    let (page, before) =
+        (|caller| head(caller, &format!("GET {ACTIONS}"), "connection: close\r\n"), peak_bytes(&server));
+    let patient = send(&server, &page(&other));
+    let deaf: Vec<_> = (0..200).map(|_| send(&server, &page(&bot))).collect();
+    deaf.iter().for_each(|stream| _ = stream.peek(&mut [0]));
+
+    let mut whole = String::new();
+    (&patient).read_to_string(&mut whole).unwrap();
+    assert!(whole.contains(&theirs.0) && whole.len() > 2 * 3_900_000 && whole.ends_with('}'));
+    let grown = peak_bytes(&server) - before;
+    assert!(grown < 3 * limits::ALL_REPLIES_BYTES, "{} MiB", grown >> 20);
+}
+
+#[test]
+fn json_counts_for_the_memory_that_it_takes_once_parsed() {
+    let server = Server::start(POLICY);
+    let (bot, before) = (server.caller("agent:bot"), peak_bytes(&server));
+    let holding = |note| with(&refund(SMALL), json!({"input": {"amount": SMALL, "note": note}}));
+    let dense = |objects| holding(json!(vec![json!({"a": 0}); objects]));
+    let refusal = bot.post(ACTIONS, &dense(400_000)).refused(413, "too_large");
+    assert!(refusal["message"].as_str().unwrap().contains("for each object"));
+    bot.post(ACTIONS, &holding(json!(r#"{"a":[0]}\"#.repeat(200_000)))).ok();
+
+    let body = dense(50_000);
+    at_once(20, |_| bot.post(ACTIONS, &body).ok());
+    assert!(bot.get(ACTIONS).ok()["data"].as_array().unwrap().len() <= 4);
+    let grown = peak_bytes(&server) - before;
+    assert!(grown < 512 << 20, "{} MiB", grown >> 20);
+}

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::{ACCEPT, ALLOW};
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Body;
+use sayso::limits::http::SMALL_BODY_BYTES;
 use sayso::mcp::Health;
+use sayso::policy::json;
+use sayso::{Share, Shares};
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
@@ -28,6 +31,8 @@ pub struct Endpoint {
     gateway: Gateway,
     sessions: Arc<Sessions>,
     common: Arc<Common>,
+    /// For large requests, by principal. They may be in flight long after their connections have closed.
+    memory: Shares<String>,
 }
 
 /// One HTTP request's sender.
@@ -35,6 +40,7 @@ struct Client<'a> {
     agent: Agent,
     owner: Owner,
     headers: &'a HeaderMap,
+    memory: Option<Arc<Share>>,
 }
 
 type Refused = Box<Reply>;
@@ -46,7 +52,8 @@ fn bad(error: RpcError, message: &Message) -> Refused {
 impl Endpoint {
     /// Nothing is started until a client comes. It needs a Tokio runtime.
     pub fn new(gateway: Gateway) -> Self {
-        Self { gateway, sessions: Sessions::start(), common: Arc::default() }
+        let memory = Shares::new(limits::ALL_REQUESTS_BYTES, limits::OWN_REQUESTS_BYTES);
+        Self { gateway, sessions: Sessions::start(), common: Arc::default(), memory }
     }
 
     /// How the last contact with the server went, if there has been one.
@@ -78,11 +85,11 @@ impl Endpoint {
     {
         let (parts, body) = request.into_parts();
         let owner = Owner { principal, delegation: agent.delegation.clone() };
-        let client = Client { agent, owner, headers: &parts.headers };
+        let client = Client { agent, owner, headers: &parts.headers, memory: None };
         let has_session = client.headers.contains_key(SESSION);
         let answered = match parts.method {
             Method::POST => match read(client.headers, body).await {
-                Ok(body) => self.post(&client, Received::parse(&body)).await,
+                Ok(body) => self.take(client, body).await,
                 Err(refused) => Err(refused),
             },
             Method::GET if has_session => self.stream(&client).await,
@@ -100,6 +107,26 @@ impl Endpoint {
             }
         };
         answered.unwrap_or_else(|refused| *refused)
+    }
+
+    async fn take(&self, mut client: Client<'_>, body: Bytes) -> Result<Reply, Refused> {
+        if body.len() > SMALL_BODY_BYTES {
+            let share = self.memory.take(client.owner.principal.clone(), json::footprint(&body));
+            let share = tokio::time::timeout(limits::SLOW_CLIENT, share).await.ok().flatten();
+            let busy = || refuse(StatusCode::SERVICE_UNAVAILABLE, "too many large requests are in flight");
+            client.memory = Some(share.ok_or_else(busy)?.into());
+        }
+        let (received, bytes) = (Received::parse(&body), body.len());
+        drop(body);
+        match received {
+            Received::One(Ok(message))
+                if message.method == INITIALIZE && bytes > limits::INITIALIZE_BYTES =>
+            {
+                let most = limits::INITIALIZE_BYTES;
+                Err(bad(RpcError::invalid(format!("an `initialize` has at most {most} bytes")), &message))
+            }
+            received => self.post(&client, received).await,
+        }
     }
 
     async fn post(&self, client: &Client<'_>, received: Received) -> Result<Reply, Refused> {
@@ -231,7 +258,8 @@ async fn submit(client: &Client<'_>, used: InUse, all: Vec<Result<Message, Messa
     let gone = session.closing.child_token();
     let connected = gone.clone().drop_guard();
     let headers = form.is_modern.then(|| client.headers.clone());
-    session.receive_all(all, &Origin { agent: Some(client.agent.clone()), reply, headers, gone }).await;
+    let (agent, _memory) = (Some(client.agent.clone()), client.memory.clone());
+    session.receive_all(all, &Origin { agent, reply, headers, gone, _memory }).await;
     form.answer(said, (connected, used)).await
 }
 
@@ -253,13 +281,14 @@ async fn read(
     if body.size_hint().lower() > limits::CLIENT_MESSAGE_BYTES as u64 {
         return Err(too_large().into());
     }
-    match tokio::time::timeout(
-        limits::SLOW_CLIENT,
-        Limited::new(body, limits::CLIENT_MESSAGE_BYTES).collect(),
-    )
-    .await
-    {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
+    // Copied as it comes: a frame that is kept holds on to the whole buffer that it was read into.
+    let frames = Limited::new(body, limits::CLIENT_MESSAGE_BYTES).into_data_stream();
+    let whole = frames.try_fold(Vec::new(), async |mut whole, frame| {
+        whole.extend_from_slice(&frame);
+        Ok(whole)
+    });
+    match tokio::time::timeout(limits::SLOW_CLIENT, whole).await {
+        Ok(Ok(body)) => Ok(body.into()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large().into()),
         Ok(Err(_)) => Err(refuse(StatusCode::BAD_REQUEST, "the body was cut off").into()),
         Err(_) => Err(refuse(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving").into()),

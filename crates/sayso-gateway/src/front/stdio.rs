@@ -30,7 +30,7 @@ pub async fn serve_stdio(
         return Err(Fault::Unavailable(format!("the MCP server `{name}` failed: {failure}")));
     }
     let ((reply, events), (batches, batched)) = (mpsc::channel(64), mpsc::channel(1));
-    let origin = Origin { agent, reply, headers: None, gone: CancellationToken::new() };
+    let origin = Origin { agent, reply, headers: None, gone: CancellationToken::new(), _memory: None };
     let (broken, closed) = (CancellationToken::new(), CancellationToken::new());
     let serve = async {
         let (sender, received) = mpsc::channel(limits::IN_FLIGHT);

@@ -88,6 +88,8 @@ pub(crate) struct Origin {
     pub(crate) headers: Option<HeaderMap>,
     /// The client can no longer be answered.
     pub(crate) gone: CancellationToken,
+    /// Held for as long as the request is.
+    pub(crate) _memory: Option<Arc<sayso::Share>>,
 }
 
 pub(crate) struct Session {

@@ -72,6 +72,9 @@ impl Session {
                     },
                 }
                 unwanted.cancel();
+                // By then its action reads as unknown, and a server that never answers would hold the session for ever.
+                tokio::time::sleep(sayso::limits::RUNNING).await;
+                cancelled.cancel();
                 std::future::pending().await
             };
             let answer = tokio::select! {

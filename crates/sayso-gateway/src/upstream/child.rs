@@ -4,6 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 
+use memchr::memmem;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -14,7 +15,7 @@ use super::router::Router;
 use super::{Failure, Program};
 use crate::limits;
 use crate::lines::{Line, Lines};
-use crate::message::Message;
+use crate::message::{Message, code};
 
 pub(super) struct Child {
     input: mpsc::Sender<Vec<u8>>,
@@ -109,11 +110,33 @@ async fn read(stdout: ChildStdout, router: Arc<Router>) -> bool {
     let mut lines = Lines::new(stdout, limits::SERVER_MESSAGE_BYTES);
     while let Some(line) = lines.next().await {
         let Line::Whole(line) = line else { return true };
-        for message in Message::from_server(&line) {
+        let messages = Message::from_server(&line);
+        if let Some(id) = messages.is_empty().then(|| answered_id(&line)).flatten() {
+            router.doubt(Some(id));
+        }
+        for message in messages {
+            // It could not read a request, and so does not know which.
+            if message.id.is_none()
+                && matches!(message.error_code(), Some(code::PARSE | code::INVALID_REQUEST))
+            {
+                router.doubt(None);
+            }
             router.route(message, None).await;
         }
     }
     false
+}
+
+/// The id of what looks like a response and is not JSON, such as one with a `NaN` in it or a log's words
+/// before it. A response's own id stands before its result, or after all of that.
+fn answered_id(line: &[u8]) -> Option<u64> {
+    const ID: &[u8] = br#""id":"#;
+    let find = |words: &[u8]| memmem::find(line, words);
+    let outcome =
+        find(br#""jsonrpc""#).and(find(br#""result""#).into_iter().chain(find(br#""error""#)).min())?;
+    let at = find(ID).filter(|at| *at < outcome).or_else(|| memmem::rfind(line, ID))?;
+    let digits = line.get(at + ID.len()..)?.trim_ascii_start().split(|byte| !byte.is_ascii_digit()).next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// The program and all that it starts. Launchers such as `npx` leave the real server behind when

@@ -93,6 +93,7 @@ impl Http {
         is_modern: bool,
     ) -> Result<(), Failure> {
         let said = serde_json::from_slice::<Refusal>(body).ok().filter(|_| self.remote.is_sayso);
+        let is_saysos_refusal = said.is_some() && status.is_client_error();
         let cause =
             |otherwise: &str| said.map_or_else(|| format!("{otherwise} {status}"), |said| said.message);
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
@@ -101,15 +102,22 @@ impl Http {
         let message = Message::from_server(body).into_iter().find(Message::is_response);
         if !is_modern && self.session.get().is_some() {
             let is_forgotten = is_forgotten(status, body, message.as_ref(), id);
-            if is_forgotten || status == StatusCode::NOT_FOUND {
+            // On less evidence than it takes to resend this message, the next gets a new session.
+            let is_own = message
+                .as_ref()
+                .is_some_and(|said| id.is_some() && said.id.as_deref().and_then(number) == id);
+            if is_forgotten || status == StatusCode::NOT_FOUND || status == StatusCode::BAD_REQUEST && !is_own
+            {
                 self.over.cancel();
             }
             if is_forgotten {
                 return Err(Failure::SessionOver);
             }
         }
-        let is_unrun =
-            (status.is_client_error() || matches!(status.as_u16(), 301 | 307 | 308)) && message.is_none();
+        // Not every 4xx: a server's own timeout answers 408, and a tool's exception may become a 400 or a 409.
+        let is_unread =
+            matches!(status.as_u16(), 301 | 307 | 308 | 404..=407 | 411 | 413..=415 | 421 | 429 | 431);
+        let is_unrun = (is_unread || is_saysos_refusal) && message.is_none();
         match message.filter(|message| message.error_code().is_some()) {
             // An error that the server made before it read the request has an id of its own choosing.
             Some(error) => self.router.route(Message { id: None, ..error }, id).await,
@@ -184,16 +192,18 @@ impl Http {
     }
 
     async fn listen(&self) {
-        let (mut events, mut failures) = (Events::default(), 0);
+        let (mut events, mut failures, mut has_worked) = (Events::default(), 0, false);
         loop {
             match self.get(&events).await {
                 Ok(response) => {
-                    failures = 0;
+                    (failures, has_worked) = (0, true);
                     if self.read(response, &mut events, None).await.is_err() {
                         events = Events::default();
                     }
                 }
-                Err(Some(status)) if !status.is_server_error() => return,
+                // A server that still holds the stream that broke refuses another, with a 409 or a 400.
+                Err(Some(StatusCode::BAD_REQUEST)) if has_worked && failures < 5 => failures += 1,
+                Err(Some(status)) if !matches!(status.as_u16(), 408 | 409 | 429 | 500..) => return,
                 Err(_) => failures = 5.min(failures + 1),
             }
             tokio::time::sleep(pause(&events).max(RETRY * failures)).await;
@@ -219,9 +229,11 @@ fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id:
         (StatusCode::NOT_FOUND, None | Some(Some(-32001))) => true,
         (StatusCode::NOT_FOUND, Some(Some(_))) => says("session"),
         (StatusCode::BAD_REQUEST, None) => {
-            says("session") && matches!(response.and_then(Message::error_code), None | Some(-32000))
+            // As the SDKs put it. A tool has sessions of its own to speak of.
+            ["no valid session", "invalid session id", "mcp-session-id"].into_iter().any(says)
+                && matches!(response.and_then(Message::error_code), None | Some(-32000))
         }
-        (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("valid session"),
+        (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("no valid session"),
         _ => false,
     }
 }

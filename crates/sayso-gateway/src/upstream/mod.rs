@@ -282,7 +282,9 @@ impl Link {
         };
         let ended = tokio::select! {
             biased;
-            Ok(response) = &mut registered.answer => return Ok(response),
+            response = &mut registered.answer => {
+                return response.map_err(|_| Failure::Lost("its answer could not be read".into()));
+            }
             ended = unanswered => ended,
         };
         let failure = ended.err().unwrap_or_else(|| Failure::Lost("it gave no answer".into()));

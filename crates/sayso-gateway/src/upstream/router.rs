@@ -1,14 +1,14 @@
 //! Sends each message of a server to the request that it belongs to.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::lock;
 use crate::message::{Message, PROGRESS, PROGRESS_TOKEN, SUBSCRIPTION};
+use crate::{limits, lock};
 
 /// The gateway numbers the requests that it sends. A request's progress token is its number too.
 pub(super) struct Router {
@@ -49,6 +49,19 @@ impl Router {
         let (sender, answer) = oneshot::channel();
         lock(&self.waiting).insert(id, Waiter { answer: sender, related, takes_strays });
         Registered { router: self, id, answer }
+    }
+
+    /// Fails a request soon, unless it is answered after all. With no number, the only one that waits.
+    pub(super) fn doubt(self: &Arc<Self>, id: Option<u64>) {
+        let waiting = lock(&self.waiting);
+        let only = waiting.keys().next().copied().filter(|_| waiting.len() == 1);
+        if let Some(id) = id.or(only).filter(|id| waiting.contains_key(id)) {
+            let router = Arc::clone(self);
+            tokio::spawn(async move {
+                tokio::time::sleep(limits::AFTER_GARBLE).await;
+                lock(&router.waiting).remove(&id);
+            });
+        }
     }
 
     /// `stream` is the request in whose HTTP response the message came.

@@ -23,7 +23,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(500);
 pub(crate) struct Courier {
     console_url: String,
     /// For `https` and for `http`. A client is made when it is first needed.
-    routes: [(Gate, OnceLock<Option<Client>>); 2],
+    routes: [(Gate, OnceLock<Client>); 2],
 }
 
 impl Courier {
@@ -75,10 +75,9 @@ impl Courier {
         let (url, [encrypted, plain]) = (notice.channel.url(), &self.routes);
         let (gate, client) = if url.scheme() == "https" { encrypted } else { plain };
         gate.check_literal(url).map_err(|refusal| refusal.to_string())?;
-        let client = client
-            .get_or_init(|| gate.client())
-            .as_ref()
-            .ok_or("the server has no certificate authorities")?;
+        // A failure is not kept, as it may come from a passing lack of file descriptors.
+        let client = client.get().or_else(|| gate.client().map(|made| client.get_or_init(|| made)));
+        let client = client.ok_or("the server has no certificate authorities")?;
 
         let link = format!("{}/actions/{}", self.console_url, notice.action_id);
         let body = if notice.channel.is_slack() {
