@@ -1,4 +1,4 @@
-"""Mixed traffic for a long time, on Linux: soak.py SAYSO [--minutes 20] [--cores 0.2]
+"""Mixed traffic for a long time, on Linux: soak.py SAYSO [--minutes 20] [--cores 0.2] [--database-url URL]
 
 It samples the server's memory, descriptors and children, then kills it with SIGKILL and looks for every
 record that was acknowledged. It exits 1 if one is lost, the audit chain is broken, or anything grew.
@@ -45,11 +45,15 @@ MOST_GROWTH = {"memoryMiB": 3, "descriptors": 2, "children": 2}
 
 
 class Server:
-    def __init__(self, binary: str, folder: Path) -> None:
+    def __init__(self, binary: str, folder: Path, database_url: str | None) -> None:
         self.binary, self.admin = binary, os.urandom(16).hex()
         (folder / "sayso.json").write_text(json.dumps(POLICY))
         self.command = [binary, "serve", "--json", "--log=warn", "--listen=127.0.0.1:0"]
-        self.command += [f"--policy={folder}/sayso.json", f"--data={folder}/data"]
+        store = [f"--database-url={database_url}", f"--database-schema=soak_{os.urandom(4).hex()}"]
+        self.command += [
+            f"--policy={folder}/sayso.json",
+            *(store if database_url else [f"--data={folder}/data"]),
+        ]
         self.requests = 0
         self.start()
 
@@ -257,11 +261,12 @@ def main() -> None:
     parser.add_argument("sayso", help="the binary")
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--cores", type=float, default=0.2, help="what server and client use together")
+    parser.add_argument("--database-url", help="PostgreSQL in place of SQLite; it leaves a schema there")
     args = parser.parse_args()
     if args.minutes < 1 or args.cores <= 0:
         parser.error("it takes a minute or more, and some of a core")
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(args.sayso, Path(folder))
+        server = Server(args.sayso, Path(folder), args.database_url)
         try:
             sys.exit(0 if soak(server, args.minutes * 60, args.cores) else 1)
         finally:
