@@ -86,5 +86,5 @@ fn stamp(path: &Path) -> Stamp {
 }
 
 fn is_newer(stamp: &Stamp, than: Duration) -> bool {
-    stamp.as_ref().is_some_and(|(.., at)| at.elapsed().is_ok_and(|age| age < than))
+    stamp.as_ref().is_some_and(|(.., at)| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) < than)
 }

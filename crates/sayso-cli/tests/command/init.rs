@@ -176,3 +176,15 @@ fn every_example_passes_its_own_tests() {
     let files: Vec<_> = examples.map(|folder| folder.unwrap().path().join("sayso.yaml")).collect();
     assert_eq!(Home::new().sayso("test").args(files).exits(0).says("0 failed").err, "");
 }
+
+#[test]
+fn no_server_of_the_file_is_passed_over_in_silence() {
+    let (home, servers) = (home(), json!({"files": entry()}));
+    home.write("twice.json", &format!(r#"{{"mcpServers": {servers}, "mcpServers": {servers}}}"#));
+    home.sayso("init --from twice.json").exits(2).complains("duplicate key `mcpServers`");
+    home.write(
+        "all.json",
+        &json!({"mcpServers": servers, "projects": {"/other": {"mcpServers": servers}}}).to_string(),
+    );
+    home.sayso("init --from all.json").exits(0).complains("/other are NOT guarded");
+}

@@ -112,7 +112,15 @@ fn split_type(text: &str) -> Result<(&str, &str), Problem> {
 fn is_reserved(c: char) -> bool {
     match c {
         '!'..='~' => matches!(c, ':' | '#' | '*' | '%'),
-        _ => c == '\u{feff}' || c.is_whitespace() || c.is_control(),
+        // These come along unseen when an id is copied from a page, and a ban on that id would ban nobody.
+        '\u{ad}'
+        | '\u{200b}'
+        | '\u{200e}'
+        | '\u{200f}'
+        | '\u{202a}'..='\u{202e}'
+        | '\u{2060}'
+        | '\u{feff}' => true,
+        _ => c.is_whitespace() || c.is_control(),
     }
 }
 

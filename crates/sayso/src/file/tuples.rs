@@ -17,6 +17,7 @@ const COLUMNS: [&str; 8] = [
     "condition_name",
     "condition_context",
 ];
+const ELSEWHERE: &str = "mend it or, if it is meant, put the tuple in a YAML file";
 const REQUIRED: [&str; 5] = ["user_type", "user_id", "relation", "object_type", "object_id"];
 
 pub(super) fn has_one_to_a_line(path: &Path) -> bool {
@@ -68,15 +69,26 @@ fn filled_lines(file: &Text) -> impl Iterator<Item = (usize, &str)> {
 
 /// A tuple holds no space, so ` #` can only start a comment.
 fn text(line: &str) -> Result<Tuple, Problem> {
-    match line.split_once(char::is_whitespace) {
-        Some((tuple, rest)) if rest.trim_start().starts_with("# ") => tuple.parse(),
-        _ => line.parse(),
+    let tuple = match line.split_once(char::is_whitespace) {
+        Some((tuple, rest)) if rest.trim_start().starts_with("# ") => tuple,
+        _ => line,
+    };
+    match tuple.ends_with([',', ';']) {
+        true => {
+            Err(Problem::new("the line ends in a separator, which would be part of the id").help(ELSEWHERE))
+        }
+        false => tuple.parse(),
     }
 }
 
 fn json_line(line: &str) -> Result<Tuple, Problem> {
     if let Some(tuple) = super::json::parse(line) {
         return Ok(tuple);
+    }
+    if line.starts_with('[') {
+        return Err(
+            Problem::new("this is a list, where each line is one tuple").help("name the file `.json`")
+        );
     }
     let tuple = json::parse(line.as_bytes()).and_then(serde_json::from_value);
     tuple.map_err(|error| Problem::new(error.to_string().replace(" at line 1 column", " at column")))
@@ -130,13 +142,15 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
         return Err(Problem::new(format!("`{empty}` is empty")));
     }
     if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| is_rounded(id)) {
-        return Err(Problem::new(format!("the id `{id}` is a long number that a spreadsheet has rounded"))
-            .help("format the column as text, and enter the id again; if it is meant, write `+` as `%2B`"));
+        let message =
+            format!("the id `{id}` looks like a number that a spreadsheet has rounded or rewritten");
+        return Err(Problem::new(message).help(ELSEWHERE));
     }
     // The reader takes a quote for one only at the very start of a cell.
     if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| id.starts_with('"')) {
-        return Err(Problem::new(format!("the id `{id}` starts with a quote"))
-            .help("remove the space before it; if it is meant, write it as `%22`"));
+        return Err(
+            Problem::new(format!("the id `{id}` starts with a quote, as after a space")).help(ELSEWHERE)
+        );
     }
     let userset = Some(cell("user_relation")).filter(|name| !name.is_empty()).map(|name| format!("#{name}"));
     let subject = format!("{}:{}{}", cell("user_type"), cell("user_id"), userset.unwrap_or_default());
@@ -153,7 +167,7 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
     Ok(tuple.with_condition(Some(TupleCondition { name: cell("condition_name").into(), context })))
 }
 
-/// Like `1.23457E+15`. A ban on that would be a ban on nobody.
+/// Like `1.23457E+15` or `1001.0`. A ban on that would be a ban on nobody.
 fn is_rounded(id: &str) -> bool {
-    id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok()
+    (id.contains("E+") || id.ends_with(".0")) && id.replace(',', ".").parse::<f64>().is_ok()
 }

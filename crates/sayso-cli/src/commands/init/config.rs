@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sayso::policy::json::Object;
+use sayso::policy::json::{Object, Strict};
 use sayso_gateway::{Program, Remote, Target};
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,6 +16,8 @@ pub(super) struct Config {
     pub(super) path: PathBuf,
     pub(super) client: Client,
     pub(super) entries: Vec<Entry>,
+    /// The other projects that have servers of their own in it.
+    pub(super) elsewhere: Vec<String>,
 }
 
 /// Whose file it is, which decides how a variable is written in it.
@@ -71,7 +73,7 @@ impl Config {
     fn parse(given: &Path) -> Result<Self> {
         let path = std::path::absolute(given)?;
         // Comments and trailing commas are allowed, as in VS Code.
-        let file: Value = jsonc_parser::parse_to_serde_value(&read_text(&path)?, &Default::default())?;
+        let Strict(file) = jsonc_parser::parse_to_serde_value(&read_text(&path)?, &Default::default())?;
         let folder = path.parent().unwrap_or(&path);
         let in_folder = |name: &str| folder.file_name().is_some_and(|own| own == name);
         let for_vs_code = file.get("servers").or(file.pointer("/mcp/servers"));
@@ -106,7 +108,13 @@ impl Config {
                     .with_context(|| format!("in the server `{key}`"))?,
             );
         }
-        Ok(Self { path, client, entries })
+        let has_servers = |project: &Value| {
+            project.get("mcpServers").and_then(Value::as_object).is_some_and(|all| !all.is_empty())
+        };
+        let projects = file.get("projects").and_then(Value::as_object).into_iter().flatten();
+        let elsewhere =
+            projects.filter(|(folder, project)| Path::new(folder) != here && has_servers(project));
+        Ok(Self { path, client, entries, elsewhere: elsewhere.map(|(folder, _)| folder.clone()).collect() })
     }
 }
 

@@ -81,6 +81,9 @@ pub(crate) async fn run(args: Args, output: Output) -> Result<()> {
     for entry in config.iter().flat_map(|config| &config.entries) {
         entry.left_out.inspect(|why| note(format!("{}: NOT guarded, since {why}", visible(&entry.key))));
     }
+    for folder in config.iter().flat_map(|config| &config.elsewhere) {
+        note(format!("The servers of the project {} are NOT guarded; run this there too.", visible(folder)));
+    }
     listed.iter().for_each(|server| note(server.report()));
     note(format!(
         "\nWrote {out}. Read it, then:\n\n  \
