@@ -85,8 +85,11 @@ pub(crate) fn connection(parts: &Parts, ip: IpAddr) -> Connection<'_> {
 /// Reads a JSON object strictly. The error names the member at fault.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
     let value = parse_object(bytes)?;
-    json::check_literals(bytes).map_err(|error| Failure::invalid(error.to_string()))?;
-    Ok(value)
+    check_literals(bytes).map(|()| value)
+}
+
+pub(crate) fn check_literals(bytes: &[u8]) -> Result<(), Failure> {
+    json::check_literals(bytes).map_err(|error| Failure::invalid(error.to_string()))
 }
 
 /// As [`parse`], but for a body with a member that may hold any number.

@@ -59,6 +59,7 @@ fn a_bad_item_fails_alone_and_never_inherits_an_allow() {
         r#"{"action": {"name": "delete", "name": "read"}}"#,
         r#"{"context": {"a": 1, "a": 2}}"#,
         r#"{"context": {"a": 9007199254740993}}"#,
+        r#"{"context": {"a": 123456789012345678901234}}"#,
     ] {
         let body =
             format!(r#"{{"evaluations": [{{}}, {item}, {{}}], {}"#, defaults.strip_prefix('{').unwrap());
@@ -66,6 +67,12 @@ fn a_bad_item_fails_alone_and_never_inherits_an_allow() {
         assert_eq!(decisions(&answer), [true, false, true], "{item}");
         let error = &answer["evaluations"][1]["context"]["error"];
         assert!(error["status"] == 400 && error["message"].is_string(), "{item}: {error}");
+    }
+    let long = r#""context": {"a": 123456789012345678901234}"#;
+    for body in
+        [format!(r#"{{{long}, "evaluations": [{{}}]}}"#), format!(r#"{{"evaluations": [{{}}], {long}}}"#)]
+    {
+        assert!(text(&server.admin().send(&format!("POST {BATCH}"), body).with_status(400)).contains("2^53"));
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use super::answer::{ALLOWED, Ids, write};
 use super::wire::{Body, Parts};
 use crate::error::{Failure, raw};
-use crate::extract::{parse, parse_object};
+use crate::extract::{check_literals, parse, parse_object};
 use crate::limits;
 
 /// Written by hand, for speed. [`super::described`] has its shape.
@@ -62,9 +62,13 @@ pub(super) async fn many(evaluator: Evaluator<'_>, body: &[u8], connection: Conn
         return answer(evaluator, &batch, items, |item| Ok(item.parts()), connection).await;
     }
     // A malformed item fails only its own slot, so read again, and each item by itself.
-    let batch: Batch<'_, &RawValue> = parse(body)?;
-    let items = batch.evaluations.iter().flat_map(|items| &items.0);
-    let items: Vec<_> = items.map(|item| parse_object::<Body<'_>>(item.get().as_bytes())).collect();
+    let batch: Batch<'_, &RawValue> = parse_object(body)?;
+    let items = batch.evaluations.as_ref().map_or(&[][..], |items| &items.0);
+    let place = |item: &&RawValue| item.get().as_ptr().addr() - body.as_ptr().addr();
+    let (start, end) =
+        (items.first().map_or(0, place), items.last().map_or(0, |last| place(last) + last.get().len()));
+    [body.get(..start), body.get(end..)].into_iter().flatten().try_for_each(check_literals)?;
+    let items: Vec<_> = items.iter().map(|item| parse::<Body<'_>>(item.get().as_bytes())).collect();
     answer(
         evaluator,
         &batch,
