@@ -147,7 +147,6 @@ def test_an_entry_that_leaves_the_file_is_stopped_and_an_unchanged_one_goes_on(w
     [
         '{"jsonrpc": "2.0", "id": ID, "result": {"id": 99, "ratio": NaN}}',
         'working...{"result": {"id": 99}, "jsonrpc": "2.0", "id": ID}',
-        '{"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "Parse error"}}',
     ],
 )
 def test_an_answer_that_cannot_be_read_ends_the_call_unless_a_good_one_follows(

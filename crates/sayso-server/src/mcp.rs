@@ -60,12 +60,12 @@ async fn answer(app: &App, name: &str, request: Request) -> Result<Response, Fai
         _ => return Err(Failure::invalid("send one `Sayso-Delegation` header, with a grant's id")),
     };
     // An agent that acts for one user must not find the sessions that it has for another.
-    let principal = format!("{:?}", caller.chain());
+    let chain = caller.chain().iter().map(ToString::to_string).collect();
     let caller = match parts.extensions.get() {
         Some(&PeerAddress(ip)) => caller.over(connection(&parts, ip)),
         None => caller,
     };
     let agent = Agent { authority: Arc::new(caller), delegation, url: Arc::clone(&app.public_url) };
     let body = Body::from(read_body(body, sayso_gateway::limits::CLIENT_MESSAGE_BYTES).await?);
-    Ok(endpoint.answer(agent, principal, Request::from_parts(parts, body)).await.map(Body::new))
+    Ok(endpoint.answer(agent, chain, Request::from_parts(parts, body)).await.map(Body::new))
 }

@@ -31,7 +31,7 @@ pub struct Endpoint {
     gateway: Gateway,
     sessions: Arc<Sessions>,
     common: Arc<Common>,
-    /// For large requests, by principal. They may be in flight long after their connections have closed.
+    /// For large requests, by agent. They may be in flight long after their connections have closed.
     memory: Shares<String>,
 }
 
@@ -78,13 +78,14 @@ impl Endpoint {
         self.sessions.close().await;
     }
 
-    /// Answers an agent's request. Requests with the same `principal` and grant may share a session.
-    pub async fn answer<B>(&self, agent: Agent, principal: String, request: Request<B>) -> Reply
+    /// Answers an agent's request. `chain` names whose authority it uses, and last the agent itself.
+    /// Requests with the same chain and grant may share a session.
+    pub async fn answer<B>(&self, agent: Agent, chain: Vec<String>, request: Request<B>) -> Reply
     where
         B: Body<Data = Bytes, Error: Into<sayso::BoxError>>,
     {
         let (parts, body) = request.into_parts();
-        let owner = Owner { principal, delegation: agent.delegation.clone() };
+        let owner = Owner { principal: chain, delegation: agent.delegation.clone() };
         let client = Client { agent, owner, headers: &parts.headers, memory: None };
         let has_session = client.headers.contains_key(SESSION);
         let answered = match parts.method {
@@ -111,7 +112,9 @@ impl Endpoint {
 
     async fn take(&self, mut client: Client<'_>, body: Bytes) -> Result<Reply, Refused> {
         if body.len() > SMALL_BODY_BYTES {
-            let share = self.memory.take(client.owner.principal.clone(), json::footprint(&body));
+            let share = self
+                .memory
+                .take(client.owner.principal.last().cloned().unwrap_or_default(), json::footprint(&body));
             let share = tokio::time::timeout(limits::SLOW_CLIENT, share).await.ok().flatten();
             let busy = || refuse(StatusCode::SERVICE_UNAVAILABLE, "too many large requests are in flight");
             client.memory = Some(share.ok_or_else(busy)?.into());

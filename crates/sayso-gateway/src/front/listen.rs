@@ -27,7 +27,7 @@ pub async fn listen(gateway: Gateway, agent: Agent, listener: TcpListener, stop:
                 let (endpoint, agent) = (Arc::clone(&endpoint), agent.clone());
                 async move {
                     Ok::<_, Infallible>(match Hosts::default().check(request.headers()) {
-                        Ok(()) => endpoint.answer(agent, String::new(), request).await,
+                        Ok(()) => endpoint.answer(agent, Vec::new(), request).await,
                         Err(refused) => *refused,
                     })
                 }

@@ -16,7 +16,7 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// Who a session is for. Its id is no credential.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Owner {
-    pub(super) principal: String,
+    pub(super) principal: Vec<String>,
     pub(super) delegation: Option<String>,
 }
 

@@ -15,7 +15,7 @@ use super::router::Router;
 use super::{Failure, Program};
 use crate::limits;
 use crate::lines::{Line, Lines};
-use crate::message::{Message, code};
+use crate::message::Message;
 
 pub(super) struct Child {
     input: mpsc::Sender<Vec<u8>>,
@@ -112,15 +112,9 @@ async fn read(stdout: ChildStdout, router: Arc<Router>) -> bool {
         let Line::Whole(line) = line else { return true };
         let messages = Message::from_server(&line);
         if let Some(id) = messages.is_empty().then(|| answered_id(&line)).flatten() {
-            router.doubt(Some(id));
+            router.doubt(id);
         }
         for message in messages {
-            // It could not read a request, and so does not know which.
-            if message.id.is_none()
-                && matches!(message.error_code(), Some(code::PARSE | code::INVALID_REQUEST))
-            {
-                router.doubt(None);
-            }
             router.route(message, None).await;
         }
     }

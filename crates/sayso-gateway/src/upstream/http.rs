@@ -102,13 +102,12 @@ impl Http {
         let message = Message::from_server(body).into_iter().find(Message::is_response);
         if !is_modern && self.session.get().is_some() {
             let is_forgotten = is_forgotten(status, body, message.as_ref(), id);
-            // On less evidence than it takes to resend this message, the next gets a new session.
-            let is_own = message
-                .as_ref()
-                .is_some_and(|said| id.is_some() && said.id.as_deref().and_then(number) == id);
-            if is_forgotten || status == StatusCode::NOT_FOUND || status == StatusCode::BAD_REQUEST && !is_own
-            {
+            let is_own = message.as_ref().is_some_and(|said| said.id.as_deref().and_then(number) == id);
+            if is_forgotten || status == StatusCode::NOT_FOUND {
                 self.over.cancel();
+            } else if status == StatusCode::BAD_REQUEST && id.is_some() && !is_own && says(body, "session") {
+                // That is too little to resend this request on, and enough to give the next a new session.
+                self.close().await;
             }
             if is_forgotten {
                 return Err(Failure::SessionOver);
@@ -222,8 +221,7 @@ impl Http {
 /// say it with a 400, against the specification. An error under the request's own id might be the
 /// tool's, so that must name the session too.
 fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id: Option<u64>) -> bool {
-    let body = body.to_ascii_lowercase();
-    let says = |words: &str| memchr::memmem::find(&body, words.as_bytes()).is_some();
+    let says = |words| says(body, words);
     let own = response.filter(|response| id.is_some() && response.id.as_deref().and_then(number) == id);
     match (status, own.map(Message::error_code)) {
         (StatusCode::NOT_FOUND, None | Some(Some(-32001))) => true,
@@ -236,6 +234,10 @@ fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id:
         (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("no valid session"),
         _ => false,
     }
+}
+
+fn says(body: &[u8], words: &str) -> bool {
+    memchr::memmem::find(&body.to_ascii_lowercase(), words.as_bytes()).is_some()
 }
 
 fn pause(events: &Events) -> Duration {

@@ -51,11 +51,9 @@ impl Router {
         Registered { router: self, id, answer }
     }
 
-    /// Fails a request soon, unless it is answered after all. With no number, the only one that waits.
-    pub(super) fn doubt(self: &Arc<Self>, id: Option<u64>) {
-        let waiting = lock(&self.waiting);
-        let only = waiting.keys().next().copied().filter(|_| waiting.len() == 1);
-        if let Some(id) = id.or(only).filter(|id| waiting.contains_key(id)) {
+    /// Fails a request soon, unless it is answered after all.
+    pub(super) fn doubt(self: &Arc<Self>, id: u64) {
+        if lock(&self.waiting).contains_key(&id) {
             let router = Arc::clone(self);
             tokio::spawn(async move {
                 tokio::time::sleep(limits::AFTER_GARBLE).await;
