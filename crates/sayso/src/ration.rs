@@ -87,10 +87,7 @@ impl Caller {
     }
 
     fn has_ration(&self) -> bool {
-        // A user's token that has been through an exchange may be in an agent's hands.
-        let is_lent =
-            self.access().is_some() || self.key().is_some_and(|key| key.info.exchanged_at.is_some());
-        matches!(self.subject(), Subject::Agent(_)) || is_lent || self.node.rations.is_nearly_full()
+        matches!(self.subject(), Subject::Agent(_)) || self.node.rations.is_nearly_full() || self.is_lent()
     }
 
     fn use_ration(&self, bytes: usize) {

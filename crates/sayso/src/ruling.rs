@@ -202,7 +202,7 @@ impl Ruling {
     }
 
     /// Asks those whom each policy names, and for `more` beside.
-    pub(crate) fn of_approvals(asks: &[Applied<'_>], more: Option<Requirement>) -> Self {
+    pub(crate) fn of_approvals(asks: &[Applied<'_>], more: impl IntoIterator<Item = Requirement>) -> Self {
         Self {
             rules: asks.iter().map(describe).collect(),
             ..Self::ask_all(asks.iter().map(requirement).chain(more))

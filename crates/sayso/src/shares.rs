@@ -1,4 +1,4 @@
-//! Memory that callers take turns at.
+//! Something scarce, such as bytes of memory, that callers take turns at.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// So many bytes in all, and so many of them for each key.
+/// So much in all, and so much of that for each key.
 #[derive(Debug)]
 pub struct Shares<K> {
     all: Arc<Semaphore>,
@@ -14,19 +14,19 @@ pub struct Shares<K> {
     own: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
-/// Bytes of [`Shares`], which are given back when this is dropped.
+/// A part of [`Shares`], which is given back when this is dropped.
 #[derive(Debug)]
 pub struct Share(#[expect(dead_code, reason = "they are only held")] [OwnedSemaphorePermit; 2]);
 
 impl<K: Eq + Hash> Shares<K> {
-    /// Neither figure counts past 512 MiB, and `each` not past `all`.
+    /// Neither figure counts past 2^29, and `each` not past `all`.
     pub fn new(all: usize, each: usize) -> Self {
         let all = all.min((1 << 29) - 1);
         Self { all: Arc::new(Semaphore::new(all)), each: each.min(all), own: Mutex::default() }
     }
 
-    /// Waits for this many bytes, or for the key's whole share if that is less.
-    pub async fn take(&self, key: K, bytes: usize) -> Option<Share> {
+    /// Waits for this much, or for the key's whole share if that is less.
+    pub async fn take(&self, key: K, amount: usize) -> Option<Share> {
         let own = {
             let mut keys = self.own.lock().unwrap_or_else(PoisonError::into_inner);
             keys.retain(|_, own| own.strong_count() > 0);
@@ -35,8 +35,8 @@ impl<K: Eq + Hash> Shares<K> {
             *entry = Arc::downgrade(&own);
             own
         };
-        let bytes = bytes.min(self.each) as u32;
-        let own = own.acquire_many_owned(bytes).await.ok()?;
-        Some(Share([own, Arc::clone(&self.all).acquire_many_owned(bytes).await.ok()?]))
+        let amount = amount.min(self.each) as u32;
+        let own = own.acquire_many_owned(amount).await.ok()?;
+        Some(Share([own, Arc::clone(&self.all).acquire_many_owned(amount).await.ok()?]))
     }
 }

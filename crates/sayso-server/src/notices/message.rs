@@ -15,6 +15,7 @@ pub(super) fn webhook(notice: &Notice, link: &str) -> Value {
         "data": {
             "id": notice.action_id, "kind": notice.kind, "url": link, "org": notice.organization.slug,
             "agentId": notice.agent_id, "agentName": notice.agent_name, "userId": notice.user_id,
+            "submittedBy": notice.submitted_by,
             "action": notice.action, "resourceType": notice.resource_type, "spend": notice.spend,
             "reasons": notice.reasons, "summaries": notice.summaries, "waitsUntil": notice.waits_until,
         },
@@ -37,7 +38,8 @@ pub(super) fn slack(notice: &Notice, link: &str) -> Value {
         .map(|user| format!(", for {user}"))
         .unwrap_or_default();
     let plain = |text: &String| json!({"type": "section", "text": {"type": "plain_text", "text": inert(text), "emoji": false}});
-    let lines = [format!("{who} asks: {what}{spend}{user}")];
+    let by = notice.submitted_by.as_ref().map(|by| format!("Submitted by {by}. ")).unwrap_or_default();
+    let lines = [format!("{by}{who} asks: {what}{spend}{user}")];
     let lines = lines.iter().chain(notice.summaries.iter().take(10)).chain(notice.reasons.iter().take(10));
     let review = json!({"type": "section", "text": {"type": "mrkdwn", "verbatim": true, "text": format!("<{link}|Review in sayso>")}});
     json!({

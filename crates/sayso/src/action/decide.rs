@@ -129,11 +129,23 @@ impl Step<'_> {
 
     /// Whether the ruling asks for approval, and every one of its requirements has its quorum.
     pub(super) fn has_quorum(&self, ruling: &Ruling) -> bool {
-        let is_met = |requirement: &Requirement| {
-            let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, requirement));
-            counted.count() >= requirement.quorum.max(1) as usize
-        };
-        matches!(&ruling.kind, RulingKind::Ask(all) if all.iter().all(is_met))
+        matches!(&ruling.kind, RulingKind::Ask(all) if all.iter().all(|one| self.is_met(one)))
+    }
+
+    fn is_met(&self, requirement: &Requirement) -> bool {
+        let counted = self.live_votes().filter(|vote| self.is_eligible(&vote.by, requirement));
+        counted.count() >= requirement.quorum.max(1) as usize
+    }
+
+    /// A policy that allows because it sees the approval no longer says whom it had asked.
+    fn voters_still_count(&self) -> bool {
+        self.progress.met.iter().all(|(approvers, quorum)| {
+            self.is_met(&Requirement {
+                approvers: approvers.clone(),
+                quorum: *quorum,
+                ..Requirement::new("", [])
+            })
+        })
     }
 
     /// What a ruling means for this action, given its verdict.
@@ -144,14 +156,17 @@ impl Step<'_> {
             requestable: false,
             prerequisites: Vec::new(),
         };
+        let insufficient =
+            || deny(APPROVAL_INSUFFICIENT, Some("those who approved no longer satisfy the policy"));
         let kind = match &ruling.kind {
             RulingKind::Deny { reason, message } => deny(reason, message.as_deref()),
             _ if ruling.expires_at.is_some_and(|expiry| expiry <= self.now) => deny("decision_expired", None),
-            RulingKind::Allow => DecisionKind::Allow,
-            RulingKind::Ask(_) if self.progress.approval.is_some() => match self.has_quorum(ruling) {
-                true => DecisionKind::Allow,
-                false => deny(APPROVAL_INSUFFICIENT, Some("those who approved no longer satisfy the policy")),
-            },
+            RulingKind::Allow if self.voters_still_count() => DecisionKind::Allow,
+            RulingKind::Ask(_) if self.progress.approval.is_some() && self.has_quorum(ruling) => {
+                DecisionKind::Allow
+            }
+            RulingKind::Allow => insufficient(),
+            RulingKind::Ask(_) if self.progress.approval.is_some() => insufficient(),
             RulingKind::Ask(all) => DecisionKind::Deny {
                 reason: APPROVAL_REQUIRED.into(),
                 message: all.first().map(|first| first.title.clone()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::step::{Step, Transition, Which};
-use super::{ActionState, Kind, Status};
+use super::{ActionState, Kind};
 use crate::caller::Scope;
 use crate::store::{ActionQuery, ActionRow};
 use crate::{Caller, Grant, Result};
@@ -31,7 +31,8 @@ impl Caller {
         agent: Option<&str>,
         pick: impl Fn(Step<'a>) -> Result<Option<T>>,
     ) -> Result<Vec<T>> {
-        let _turn = self.turn_to_list().await;
+        // An admin's kill waits for no listing.
+        let _turn = if self.is_admin(&self.org.state()) { None } else { self.turn_to_list().await };
         let (state, mut open, mut sequence) = (self.org.state(), Vec::new(), i64::MAX);
         loop {
             let query = ActionQuery::Open { sequence, agent: agent.map(Into::into) };
@@ -76,7 +77,7 @@ impl Transition for Cancel {
     const KINDS: fn(Kind) -> bool = Kind::has_verdict;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<bool> {
-        if !matches!(step.status(), Status::Pending | Status::Ready) {
+        if !step.is_open() || step.progress.started.is_some() {
             return Ok(false);
         }
         step.cancel().await.map(|()| true)

@@ -58,6 +58,8 @@ pub struct Notice {
     pub agent_name: Option<String>,
     /// Whom it acts for.
     pub user_id: Option<String>,
+    /// Of an access request, who submitted it, as `agent:ID` or `user:ID`. That may be anyone.
+    pub submitted_by: Option<String>,
     /// The action's name, as the agent wrote it.
     pub action: String,
     /// The resource's type, as the agent wrote it. Its id is left out, being as private as an input.
@@ -161,6 +163,7 @@ impl Transition for Claim {
                 agent_id: action.actor.agent_id.clone(),
                 agent_name: step.agent_name(),
                 user_id: action.actor.user_id.clone(),
+                submitted_by: step.access().ok().map(|access| access.submitted_by.clone()),
                 action: action.request.action.clone(),
                 resource_type: action.request.resource.kind.clone(),
                 spend: action.request.spend.clone(),

@@ -1,5 +1,6 @@
 //! All that changes of an action, and where that leaves it.
 
+use sayso_policy::SubjectRef;
 use serde::{Deserialize, Serialize};
 
 use super::budget::Held;
@@ -32,6 +33,9 @@ pub(super) struct Progress {
     pub(super) jit: Option<Box<JitProgress>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) approval: Option<Approval>,
+    /// The approvers and the quorum of each requirement that the approval met, if a host's policy asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) met: Vec<(Vec<SubjectRef>, u32)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rejection: Option<Rejection>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,7 +111,12 @@ impl Step<'_> {
 
     /// Whether it may still run, or has no receipt yet.
     pub(super) fn is_open(&self) -> bool {
-        matches!(self.status(), Status::Pending | Status::Ready | Status::Running | Status::Unknown)
+        match self.status() {
+            Status::Pending | Status::Ready | Status::Running | Status::Unknown => true,
+            // An action's deny can lift, as after a suspension, and its votes then count again.
+            Status::Denied => self.action.purpose.is_none() && !self.progress.votes.is_empty(),
+            _ => false,
+        }
     }
 
     pub(super) fn waits_until(&self) -> Option<Millis> {

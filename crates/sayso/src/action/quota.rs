@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use sayso_policy::Subject;
+
 use super::Purpose;
 use super::step::Step;
 use crate::clock::after;
@@ -15,14 +17,20 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 impl Step<'_> {
     /// Its place among those that wait, when it takes one or gives it up.
+    ///
+    /// Only a verdict frees it at once. Otherwise brief or withdrawn requests could send notices without end.
     pub(super) fn waiting_charge(&self) -> Option<Charge> {
+        let is_decided = self.progress.approval.is_some() || self.progress.rejection.is_some();
+        let at_least = after(self.now, limits::WAITING_AT_LEAST);
         let (amount, frees_at) = match (self.awaited, self.waits_until()) {
-            (false, Some(until)) => (1, until),
-            (true, None) => (0, self.now),
+            (false, Some(until)) => (1, until.max(at_least)),
+            (true, None) if is_decided => (0, self.now),
+            (true, None) => (1, at_least),
             _ => return None,
         };
-        // An old action that new rules make wait is not the agent's doing.
-        let cap = self.stored.is_none().then_some(limits::WAITING);
+        // An old action that begins to wait because a person looked at it is not the agent's doing.
+        let is_its_doing = self.stored.is_none() || matches!(self.caller.subject(), Subject::Agent(_));
+        let cap = (is_its_doing && !self.awaited).then_some(limits::WAITING);
         Some(Charge { key: format!("waiting {}", self.asker()), amount, frees_at, cap })
     }
 
@@ -36,10 +44,14 @@ impl Step<'_> {
         })
     }
 
-    /// Fails if a new record does not fit. The commit is what tests that, so this is for after one failed.
+    /// Fails if the record does not fit. The commit is what tests that, so this is for after one failed.
     pub(super) async fn check_quotas(&self) -> Result<()> {
-        let (asker, bytes) = (self.asker(), self.action.stored_form()?.len());
-        let waits = format!("`{asker}` already has {} requests that wait for a person", limits::WAITING);
+        let asker = self.asker();
+        let bytes = if self.stored.is_none() { self.action.stored_form()?.len() } else { 0 };
+        let waits = format!(
+            "`{asker}` already has {} requests that wait for a person, or lately did",
+            limits::WAITING
+        );
         let large = format!(
             "`{asker}` may store {} bytes of actions larger than {} bytes in 24 hours",
             limits::DAILY_ACTION_BYTES,

@@ -93,10 +93,9 @@ impl Caller {
             let mut outcome = transition.run(&mut step).await;
             if is_retry
                 && step.changed
-                && step.stored.is_none()
                 && let Err(full) = Box::pin(step.check_quotas()).await
             {
-                // It is not stored, so neither is what its step said of it.
+                // The step is not stored, so neither is what it said.
                 (step.changed, step.progress, step.audit) = Default::default();
                 outcome = Err(full);
             }

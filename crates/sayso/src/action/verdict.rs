@@ -190,6 +190,12 @@ impl Transition for Terms {
         }
         if completes {
             self.complete(step, user);
+            if let RulingKind::Ask(all) = &ruling.kind
+                && step.action.purpose.is_none()
+                && !step.caller.node.policy.stays_within_rules()
+            {
+                step.progress.met = all.iter().map(|one| (one.approvers.clone(), one.quorum)).collect();
+            }
         }
         let decision = step.decision(&ruling);
         if step.differs(&decision) {

@@ -94,7 +94,7 @@ impl ControlSource for Actions {
     async fn inventory(&self, admin: &Caller, agent: &str) -> Result<Vec<ControlItem>, BoxError> {
         let items = self.of(admin, agent).await?.into_iter().map(|one| {
             let status = match one.status {
-                Status::Pending => ItemStatus::Pending,
+                Status::Pending | Status::Denied => ItemStatus::Pending,
                 Status::Ready => ItemStatus::Active,
                 _ => ItemStatus::Used,
             };

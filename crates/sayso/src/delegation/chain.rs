@@ -90,7 +90,7 @@ impl State {
     pub(crate) fn live_chain(&self, token: &DelegatedToken, now: Millis) -> Result<Chain> {
         let chain = Chain::of_token(token);
         self.check_live(&chain, now)?;
-        if !self.credentials.upholds(&token.needs) {
+        if !self.credentials.upholds(&token.needs) || !self.credentials.keys.contains_key(&token.key_id) {
             return Err(Error::new(
                 Code::DelegationInactive,
                 format!("the token `{}` has been revoked", token.id),

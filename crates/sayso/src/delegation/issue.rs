@@ -42,6 +42,9 @@ impl Planner for GrantRequest {
     async fn plan(&self, caller: &Caller, state: &State) -> Result<Plan<Grant>> {
         let (now, own) = (caller.now(), caller.subject());
         self.check(now)?;
+        if matches!(own, Subject::User(_)) && caller.is_lent() {
+            return Err(forbidden("a token that has been through a token exchange issues no grants"));
+        }
         let issuer = self.issuer(own);
         // An issuing agent's limits are charged with all that is done under the grant.
         let may_name_any = matches!(own, Subject::User(_)) && (!caller.has_token() || caller.is_admin(state));

@@ -55,8 +55,9 @@ impl Caller {
     pub async fn revoke_delegation(&self, delegation_id: &str) -> Result<Revoked> {
         let (_, ids) = self.change(Revoke::Grant(delegation_id.into())).await?;
         let state = self.org.state();
-        let revoked: Vec<_> = ids.iter().filter_map(|id| state.grants.get(id)).collect();
-        let running = self.running_under(revoked.into_iter().map(|grant| &**grant)).await?;
+        // Not only those that this call revoked: it may be a repeat of one whose answer was lost.
+        let running =
+            self.running_under(state.grants.and_below(state.grants.get(delegation_id)).into_iter()).await?;
         Ok(Revoked { revoked: ids.len(), delegation_ids: ids, running })
     }
 

@@ -20,6 +20,8 @@ pub const WAIT: Duration = MINUTE.saturating_mul(24 * 60);
 pub const UNUSED: Duration = MINUTE.saturating_mul(30 * 24 * 60);
 /// Requests of one agent, of all kinds together, that wait for a person.
 pub const WAITING: i64 = 1000;
+/// How long one that gets no verdict counts among those, at the least.
+pub const WAITING_AT_LEAST: Duration = MINUTE.saturating_mul(60);
 /// How long a JIT request or a push approval waits for a verdict, and a JIT approval for its token.
 pub const SHORT_WAIT: Duration = MINUTE.saturating_mul(5);
 /// How long an approval lasts unless the approver says otherwise.

@@ -33,8 +33,13 @@ impl Access {
         let (key_id, claims) = state.verify_jws::<Claims>(claims::TYPE, token)?;
         let delegated = (claims.sayso.chain.len() > 1).then(|| {
             let (chain, needs) = (claims.sayso.chain.clone(), claims.sayso.needs.clone());
-            let token =
-                DelegatedToken { id: claims.jti.clone(), chain, expires_at: claims.expires_at(), needs };
+            let token = DelegatedToken {
+                id: claims.jti.clone(),
+                chain,
+                expires_at: claims.expires_at(),
+                needs,
+                key_id: key_id.clone(),
+            };
             let chain = Chain::of_token(&token);
             (Arc::new(token), chain)
         });

@@ -118,6 +118,8 @@ pub struct DelegatedToken {
     /// When it ends.
     pub expires_at: Millis,
     pub(crate) needs: Needs,
+    /// The id of the key that signed it.
+    pub(crate) key_id: String,
 }
 
 impl Claims {

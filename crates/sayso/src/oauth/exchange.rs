@@ -99,9 +99,14 @@ impl Draft {
         self.chain.extend(its_own.chain);
         self.sources.extend(its_own.sources);
 
-        let (id, needs) = Default::default();
-        let chain =
-            Chain::of_token(&DelegatedToken { id, chain: self.chain.clone(), expires_at: self.until, needs });
+        let (id, needs, key_id) = Default::default();
+        let chain = Chain::of_token(&DelegatedToken {
+            id,
+            chain: self.chain.clone(),
+            expires_at: self.until,
+            needs,
+            key_id,
+        });
         state.check_live(&chain, actor.now()).map_err(|refusal| refused(refusal.to_string()))?;
         self.check_scopes()
     }

@@ -70,7 +70,13 @@ impl Session {
         // A key that has been through an exchange may be in an agent's hands.
         let maker_lives = |Maker(digest)| {
             let maker = state.tokens.get(&digest).map(|token| &token.info);
-            maker.is_some_and(|maker| maker.is_live(|| now) && maker.exchanged_at.is_none())
+            let may_make = |holder: Subject<'_>| {
+                holder.id() == self.user
+                    || state.snapshot.is_admin(holder.id()) && state.snapshot.standing(holder).is_ok()
+            };
+            maker.is_some_and(|maker| {
+                maker.is_live(|| now) && maker.exchanged_at.is_none() && may_make(maker.holder())
+            })
         };
         let live = state.sessions.get(&self.digest).is_some()
             && self.expires_at > now

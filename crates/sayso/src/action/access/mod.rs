@@ -7,7 +7,7 @@ mod binding;
 mod redeem;
 mod submit;
 
-use sayso_policy::{Decision, ObligationType, Posed, Request, SUPPORTED_OBLIGATIONS, Subject, json};
+use sayso_policy::{Decision, Denial, ObligationType, Posed, Request, SUPPORTED_OBLIGATIONS, Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ fn unknown_task(error: Error) -> Error {
 }
 
 impl Step<'_> {
-    fn access(&self) -> Result<&AccessPurpose> {
+    pub(super) fn access(&self) -> Result<&AccessPurpose> {
         match self.action.purpose.as_deref() {
             Some(Purpose::AccessRequest(access)) => Ok(access),
             _ => Err(super::step::unknown_action()),
@@ -128,6 +128,15 @@ impl Step<'_> {
     }
 
     pub(super) fn access_ruling(&self, access: &AccessPurpose) -> Result<Ruling> {
+        // It may be about another agent, and so not among what a kill of its submitter cleans up.
+        let submitter =
+            access.submitted_by.split_once(':').and_then(|(kind, id)| Subject::new(kind, id).ok());
+        let standing = submitter.map(|submitter| self.state.snapshot.standing(submitter));
+        if self.progress.approval.is_none()
+            && matches!(standing, Some(Err(Denial::Killed | Denial::Suspended)))
+        {
+            return Ok(Ruling::suspended());
+        }
         self.as_posed(access, |posed| match posed.decide() {
             // Its submitter waits for a verdict, and an approval is always somebody's.
             Decision::Allow(_) if self.stored.is_some() && self.progress.approval.is_none() => {

@@ -20,6 +20,10 @@ pub(super) struct Finding<'a> {
     unclaimed: bool,
     /// Such an action matches a limit, is beyond the token's scope, or needs a grant that it lacks.
     held_back: bool,
+    /// It is for one of the first two of those reasons, which a user's consent does not answer.
+    beyond_consent: bool,
+    /// Such an action is granted neither to the agent nor to the user who is asked to consent.
+    is_nobodys: bool,
 }
 
 impl Finding<'_> {
@@ -55,6 +59,8 @@ impl Step<'_> {
             allowed: true,
             unclaimed: false,
             held_back: false,
+            beyond_consent: false,
+            is_nobodys: false,
         };
         for action in &jit.actions {
             let agent = Subject::Agent(&self.action.actor.agent_id);
@@ -68,8 +74,16 @@ impl Step<'_> {
                 && token.is_none_or(|token| self.state.actors_hold(&token.chain, &request.permission()));
             if coverage.approvals.is_empty() {
                 finding.unclaimed = true;
-                finding.held_back |=
-                    !in_scope || needs_grant && !coverage.is_granted() || self.is_limited(&request, &parties);
+                let lacks_grant = needs_grant && !coverage.is_granted();
+                finding.beyond_consent |= !in_scope || self.is_limited(&request, &parties);
+                finding.held_back |= finding.beyond_consent || lacks_grant;
+                let user = self.action.actor.user_id.as_deref().map(Subject::User);
+                let user_lacks_it = |user| {
+                    let mut theirs = request;
+                    theirs.subject = user;
+                    !snapshot.cover(&theirs, &[user]).is_granted()
+                };
+                finding.is_nobodys |= jit.task.needs_consent && lacks_grant && user.is_none_or(user_lacks_it);
             }
             finding.allowed &= in_scope && coverage.grant.is_some() && coverage.approvals.is_empty();
             finding.denial = finding.denial.or(coverage.denial);
@@ -103,17 +117,20 @@ impl Step<'_> {
         // A policy's approvers answer for what that policy matches, and not for what else was asked with it.
         let by_risk = finding.held_back || finding.unclaimed && jit.risk.needs_review(finding.allowed);
         let has_waited = self.progress.waits_until.is_some();
-        let person = match jit.task.needs_consent {
-            true => Some(self.consent()),
-            false => (by_risk || has_waited && finding.approvals.is_empty())
-                .then(|| Requirement::new("A person must approve this request.", [])),
+        let needs_reviewer = match jit.task.needs_consent {
+            // The agent chooses the user, who must not be able to give away much that is not theirs.
+            true => finding.beyond_consent || finding.is_nobodys && jit.risk.needs_review(false),
+            false => by_risk || has_waited && finding.approvals.is_empty(),
         };
-        match (person, finding.approvals.as_slice()) {
-            (None, []) => Ruling::allow(),
+        let reviewer = needs_reviewer.then(|| Requirement::new("A person must approve this request.", []));
+        let people: Vec<_> =
+            jit.task.needs_consent.then(|| self.consent()).into_iter().chain(reviewer).collect();
+        match finding.approvals.as_slice() {
+            [] if people.is_empty() => Ruling::allow(),
             _ if self.stored.is_some() && !has_waited => {
                 Ruling::refusal(APPROVAL_REQUIRED, Some("the rules now ask for a person; request it again"))
             }
-            (person, approvals) => Ruling::of_approvals(approvals, person),
+            approvals => Ruling::of_approvals(approvals, people),
         }
     }
 

@@ -75,6 +75,8 @@ impl Step<'_> {
         draft.until = ends.flatten().fold(draft.until, Millis::min);
         draft.lifetime = Duration::from_secs(self.granted_ttl()?.into());
         let slugs = jit.actions.iter().map(|action| format!("{}.{action}", request.resource.kind).parse());
+        // To a resource server that reads only `scope`, one resource must not pass for its whole type.
+        let slugs = slugs.filter(|_| request.resource.id.is_empty());
         draft.scopes = Some(slugs.collect::<Result<_, _>>()?);
         let claims = [
             ("jit", true.into()),

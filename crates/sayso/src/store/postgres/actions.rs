@@ -12,7 +12,7 @@ impl Postgres {
             ActionKey::Lease(id) => ("key = (SELECT l.action FROM {schema}.leases l WHERE l.key = $1)", id),
         };
         let sql = format!("SELECT {ACTION} FROM {{schema}}.actions WHERE {condition}");
-        Ok(self.rows(&sql, &[&key(org, &id)], action).await?.pop())
+        Ok(self.database.rows(&sql, &[&key(org, &id)], action).await?.pop())
     }
 
     pub(super) async fn list_actions(
@@ -66,6 +66,8 @@ impl Postgres {
     }
 
     async fn page_where(&self, condition: &str, params: Params<'_>) -> Result<Vec<ActionRow>, StoreError> {
-        self.rows(&page(ACTION, "action", &format!("actions WHERE {condition}")), params, action).await
+        self.database
+            .rows(&page(ACTION, "action", &format!("actions WHERE {condition}")), params, action)
+            .await
     }
 }

@@ -63,6 +63,16 @@ impl Database {
         Ok(rows)
     }
 
+    /// As [`Database::query`], with each row read.
+    pub(super) async fn rows<T>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        read: impl Fn(&Row) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<Vec<T>, StoreError> {
+        Ok(self.query(sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
+    }
+
     pub(super) async fn within<T, E: Into<StoreError>>(
         &self,
         patience: Duration,

@@ -83,23 +83,8 @@ impl Postgres {
     }
 
     /// For the rules and their revisions. `{primary}` in it stands for a condition that fails on a standby.
-    async fn latest<T>(
-        &self,
-        sql: &str,
-        params: Params<'_>,
-        read: impl Fn(&tokio_postgres::Row) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<Vec<T>, StoreError> {
-        let sql = sql.replace("{primary}", if self.needs_primary { "{schema}.is_primary()" } else { "true" });
-        Ok(self.urgent.query(&sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
-    }
-
-    async fn rows<T>(
-        &self,
-        sql: &str,
-        params: Params<'_>,
-        read: impl Fn(&tokio_postgres::Row) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<Vec<T>, StoreError> {
-        Ok(self.database.query(sql, params).await?.iter().map(read).collect::<Result<_, _>>()?)
+    fn on_primary(&self, sql: &str) -> String {
+        sql.replace("{primary}", if self.needs_primary { "{schema}.is_primary()" } else { "true" })
     }
 }
 
@@ -107,7 +92,7 @@ impl Postgres {
 impl Store for Postgres {
     async fn organizations(&self) -> Result<Vec<(Organization, Head)>, StoreError> {
         let sql = "SELECT number, slug, revision, stamp FROM {schema}.organizations WHERE {primary} ORDER BY number";
-        self.latest(sql, &[], organization).await
+        self.urgent.rows(&self.on_primary(sql), &[], organization).await
     }
 
     async fn create_organization(&self, slug: &str) -> Result<(), StoreError> {
@@ -132,12 +117,11 @@ impl Store for Postgres {
         let sql = format!(
             "SELECT key, body, from_file FROM {{schema}}.facts WHERE {{primary}} AND org = $1 AND key >= $2 ORDER BY key LIMIT {limit}"
         );
-        self.latest(&sql, &[&org, &from], fact).await
+        self.database.rows(&self.on_primary(&sql), &[&org, &from], fact).await
     }
 
     async fn facts(&self, org: i64, keys: Vec<String>) -> Result<Vec<FactRow>, StoreError> {
-        self.latest(
-            "SELECT key, body, from_file FROM {schema}.facts WHERE {primary} AND org = $1 AND key = ANY ($2)",
+        self.database.rows(&self.on_primary("SELECT key, body, from_file FROM {schema}.facts WHERE {primary} AND org = $1 AND key = ANY ($2)"),
             &[&org, &keys],
             fact,
         )
@@ -155,7 +139,7 @@ impl Store for Postgres {
             let entry = row.try_get::<_, Option<_>>(4)?.map(|body| Ok(LogEntry { follows: head(2)?, body }));
             Ok((head(0)?, entry.transpose()?))
         };
-        let rows = self.latest(sql, &[&org, &after], read).await?;
+        let rows = self.urgent.rows(&self.on_primary(sql), &[&org, &after], read).await?;
         let &(head, _) = rows.first().ok_or_else(|| StoreError::failed("the organization is gone"))?;
         Ok((head, rows.into_iter().filter_map(|(_, entry)| entry).collect()))
     }
@@ -196,11 +180,12 @@ impl Store for Postgres {
                    FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS s (key, id, place) ORDER BY place";
         let (totals, ids): (Vec<_>, Vec<_>) =
             keys.iter().map(|total| (key(org, total), charge_id(org, action, total))).unzip();
-        self.rows(sql, &[&totals, &ids, &now], |row| {
-            let (total, own): (i64, i64) = (row.try_get(0)?, row.try_get(1)?);
-            Ok(Usage { used: total - own, own, next_free: row.try_get(2)? })
-        })
-        .await
+        self.database
+            .rows(sql, &[&totals, &ids, &now], |row| {
+                let (total, own): (i64, i64) = (row.try_get(0)?, row.try_get(1)?);
+                Ok(Usage { used: total - own, own, next_free: row.try_get(2)? })
+            })
+            .await
     }
 
     async fn add_counts(&self, org: i64, rows: Vec<CountRow>) -> Result<(), StoreError> {
@@ -227,7 +212,7 @@ impl Store for Postgres {
     async fn counts(&self, org: i64, keys: Vec<String>, since: Millis) -> Result<Vec<CountRow>, StoreError> {
         let sql = "SELECT key, hour, allowed, asked, denied, approved, rejected FROM {schema}.counts
                    WHERE org = $1 AND key = ANY ($2) AND hour >= $3";
-        self.rows(sql, &[&org, &keys, &since], count).await
+        self.database.rows(sql, &[&org, &keys, &since], count).await
     }
 
     async fn purge(&self, org: i64, purge: Purge) -> Result<(), StoreError> {
@@ -241,7 +226,7 @@ impl Store for Postgres {
         };
         let from = format!("audit WHERE org = $1 AND {range} LIMIT $3");
         let sql = page("last, count, body, previous, link", "body", &from);
-        self.rows(&sql, &[&org, &id, &(limit as i64)], block).await
+        self.database.rows(&sql, &[&org, &id, &(limit as i64)], block).await
     }
 
     async fn commit(&self, Commit { org, assumes, write, audit }: Commit) -> Result<Committed, StoreError> {

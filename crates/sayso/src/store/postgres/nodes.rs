@@ -124,15 +124,20 @@ impl Cluster for Postgres {
     }
 
     async fn peers(&self) -> Result<Vec<Peer>, StoreError> {
-        self.latest("SELECT node, beat, orgs, revisions FROM {schema}.nodes WHERE {primary}", &[], |row| {
-            let (orgs, revisions): (Vec<i64>, Vec<Revision>) = (row.try_get(2)?, row.try_get(3)?);
-            Ok(Peer {
-                node: row.try_get(0)?,
-                beat: row.try_get(1)?,
-                applied: orgs.into_iter().zip(revisions).collect(),
-            })
-        })
-        .await
+        self.urgent
+            .rows(
+                &self.on_primary("SELECT node, beat, orgs, revisions FROM {schema}.nodes WHERE {primary}"),
+                &[],
+                |row| {
+                    let (orgs, revisions): (Vec<i64>, Vec<Revision>) = (row.try_get(2)?, row.try_get(3)?);
+                    Ok(Peer {
+                        node: row.try_get(0)?,
+                        beat: row.try_get(1)?,
+                        applied: orgs.into_iter().zip(revisions).collect(),
+                    })
+                },
+            )
+            .await
     }
 
     async fn forget(&self, node: i64, beat: Option<i64>) -> Result<(), StoreError> {

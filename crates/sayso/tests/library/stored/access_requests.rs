@@ -304,3 +304,15 @@ async fn nobody_approves_their_own_access_and_no_approval_outlasts_what_was_aske
     assert_eq!((state.status, state.approval.unwrap().approved_until), (Status::Ready, START + MINUTE));
     assert_eq!(refund.presenting(&portal, &id).await, "allowed");
 }
+
+#[tokio::test]
+async fn a_request_about_another_names_its_submitter_and_ends_with_it() {
+    let world = World::new().await;
+    world.apply(&format!("{RULES}notices: [{{name: chat, slack: 'https://chat.invalid/x'}}]")).await;
+    let id = Refund::large().submit(&world.agent("other")).await.unwrap().id;
+    let notice = world.claim_notices().await.unwrap().remove(0);
+    assert_eq!((&*notice.agent_id, notice.submitted_by.as_deref()), ("bot", Some("agent:other")));
+    world.admin().kill("other", "It posed as the bot").await.unwrap();
+    assert!(world.user("maria").approvals(&ListOptions::default()).await.unwrap().data.is_empty());
+    assert_eq!(code(world.user("maria").approve(&id).await), Code::NotRequestable);
+}

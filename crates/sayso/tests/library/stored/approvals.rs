@@ -254,3 +254,17 @@ async fn a_wait_ends_when_the_rules_settle_the_matter() {
     let (waited, ()) = tokio::join!(bot.wait(&id, Duration::MAX), world.revoke(GRANT));
     assert_eq!(waited.unwrap().status, Status::Denied);
 }
+
+#[tokio::test]
+async fn a_hosts_policy_that_allows_once_approved_still_needs_its_voters() {
+    let policy = |question: &sayso::Question<'_>| match question.approval {
+        Some(_) => sayso::Ruling::allow(),
+        None => sayso::Ruling::ask("Ask Maria.", ["maria"]),
+    };
+    let world = World::deciding(policy).await;
+    let lease = world.leased(&world.approved().await).await;
+    world.apply(&super::world::RULES.replace("{id: maria}", "{id: maria, status: suspended}")).await;
+    assert!(world.bot().consume(&lease, "worker").await.is_err());
+    world.apply(super::world::RULES).await;
+    world.bot().consume(&lease, "worker").await.unwrap();
+}

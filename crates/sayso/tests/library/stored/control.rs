@@ -225,3 +225,15 @@ async fn a_kill_that_stopped_nobody_is_an_error() {
     assert!(world.log().await.iter().all(|entry| entry.event_type != "control.killed"));
     world.starts("bot", view()).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_kill_ends_an_approval_that_a_suspension_had_hidden() {
+    let world = World::new().await;
+    let id = world.approved().await;
+    world.apply(&super::world::RULES.replace("{id: bot}", "{id: bot, status: suspended}")).await;
+    assert_eq!(world.bot().inspect(&id).await.unwrap().status, Status::Denied);
+    world.admin().kill("bot", "It looped").await.unwrap();
+    world.admin().restore("bot", "It is mended").await.unwrap();
+    world.apply(super::world::RULES).await;
+    assert_eq!(code(world.bot().lease(&id).await), Code::ActionExpired);
+}

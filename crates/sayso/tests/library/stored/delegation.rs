@@ -297,3 +297,14 @@ fn a_null_or_a_misspelt_bound_never_widens_a_grant() {
         assert!(read(member, json!(null)).is_err(), "{member}");
     }
 }
+
+#[tokio::test]
+async fn a_repeated_revocation_still_tells_what_runs() {
+    let world = World::shop("").await;
+    let [top, _, bottom] = world.chain(100).await;
+    let running = world.agent("intern").start(buy(1).under(&bottom), "worker").await.unwrap();
+    for revoked in [3, 0] {
+        let told = world.user("ann").revoke_delegation(&top).await.unwrap();
+        assert_eq!((told.revoked, told.running), (revoked, vec![running.id().to_owned()]));
+    }
+}

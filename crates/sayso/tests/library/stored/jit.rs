@@ -402,3 +402,27 @@ async fn what_tasks_leave_behind_is_purged() {
     world.advance(90 * DAY);
     assert_eq!(world.purge().await.unwrap().actions, 5);
 }
+
+#[tokio::test]
+async fn a_user_whom_the_agent_chose_cannot_alone_give_away_what_is_risky_and_not_theirs() {
+    let more = "tuples: ['permission:payment.initiate#grantee@user:maria']
+limits: [{name: writes, action: write, window: 1h, calls: 5}]\n";
+    let world = World::jit(more).await;
+    let of = |kind: &str, action: &str| json!({"type": kind, "actions": [action], "identifier": "p1"});
+    for (user, details, is_enough) in [
+        ("omar", of("payment", "initiate"), false),
+        ("omar", file("write"), false),
+        ("maria", of("payment", "initiate"), true),
+        ("omar", file("delete"), true),
+        ("omar", of("calendar", "read"), true),
+    ] {
+        let task = open(&world.bot(), for_user(user)).await;
+        let id = world.ask_in(&task, details.clone()).await.request_id;
+        let consented = world.user(user).approve(&id).await.unwrap();
+        assert_eq!(consented.status == Status::Ready, is_enough, "{user} {details}");
+        if !is_enough {
+            let reviewed = world.user("rita").approve_permission(&id, Review::default()).await.unwrap();
+            assert_eq!(reviewed.status, JitStatus::Approved);
+        }
+    }
+}

@@ -40,7 +40,7 @@ async fn a_token_says_just_what_was_approved_and_opens_nothing_here() {
     let told =
         ["sub", "aud", "scope", "jit", "parent_task_id", "authorization_details"].map(|name| &claims[name]);
     let sub = format!("agent:bot:task:{task}");
-    assert_eq!(json!(told), json!([sub, details["locations"], "file_access.read", true, root, [details]]));
+    assert_eq!(json!(told), json!([sub, details["locations"], "", true, root, [details]]));
     assert_eq!(token.expires_in(), 300);
 
     assert_eq!(code(world.authenticate(&token.secret).await), Code::InvalidToken);

@@ -52,6 +52,7 @@ async fn what_ends_a_chain_stops_an_action_that_was_already_leased() {
     for (event, expected) in [
         ("revoke the user's key", Code::DelegationInactive),
         ("revoke the first token", Code::DelegationInactive),
+        ("revoke the signing key", Code::DelegationInactive),
         ("suspend and restore", Code::DelegationInactive),
         ("kill", Code::AgentDisabled),
         ("take the right to act for users", Code::DelegationInactive),
@@ -67,6 +68,10 @@ async fn what_ends_a_chain_stops_an_action_that_was_already_leased() {
         match event {
             "revoke the user's key" => world.user("ann").revoke_presented(&ann).await.unwrap(),
             "revoke the first token" => world.user("ann").revoke_presented(&lead).await.unwrap(),
+            "revoke the signing key" => {
+                let rotation = sayso::Rotation { revoke: true, ..Default::default() };
+                world.admin().rotate_signing_key(rotation).await.unwrap();
+            }
             "suspend and restore" => {
                 edit("id: ann", "id: ann, status: suspended").await;
                 edit("", "").await;
@@ -179,4 +184,18 @@ async fn a_user_leaves_a_revocation_behind_only_if_they_may_hold_a_token() {
     world.write(&[&keyed]).await;
     assert!(!world.introspects(&token).await);
     assert_eq!(world.revocations().await, 1);
+}
+
+#[tokio::test]
+async fn a_users_key_that_an_agent_may_hold_issues_no_grant() {
+    let world = World::office("").await;
+    let key = world.token("user:ann", &[]).await.secret;
+    issue(world.holder(&key).await, root("lead", bounds(100))).await;
+    let token = world.trade(&key, None, Wanted::default()).await.unwrap().secret;
+    for lent in [key, token] {
+        assert_eq!(
+            code(world.holder(&lent).await.delegate(root("lead", bounds(100))).await),
+            Code::Forbidden
+        );
+    }
 }

@@ -182,3 +182,22 @@ async fn an_issuer_keeps_only_so_many_grants_and_the_dead_make_room() {
     issue(lead.clone(), large(START + 9 * DAY)).await;
     assert_eq!(code(world.agent("helper").request(view().under(&made[0])).await), Code::UnknownDelegation);
 }
+
+#[tokio::test]
+async fn neither_brief_requests_nor_old_actions_get_round_the_count_of_those_that_wait() {
+    let world = World::new().await;
+    let ready = world.requested(small()).await;
+    let ask = |_| {
+        let bot = world.bot();
+        async move { bot.request(large().expires_at(START + 1000)).await.unwrap() }
+    };
+    (0..limits::WAITING).map(ask).collect::<JoinSet<_>>().join_all().await;
+    world.advance(MINUTE);
+    assert_eq!(code(world.bot().request(large()).await), Code::LimitExceeded);
+    world.add_policy("{name: all, effect: require_approval}").await;
+    assert_eq!(code(world.bot().inspect(&ready).await), Code::LimitExceeded);
+    assert_eq!(code(world.bot().lease(&ready).await), Code::LimitExceeded);
+    assert_eq!(world.metrics().await.waiting_approvals, Some(0));
+    world.advance(60 * MINUTE);
+    assert_eq!(world.bot().inspect(&ready).await.unwrap().status, Status::Pending);
+}

@@ -105,3 +105,14 @@ async fn claimed_groups_come_and_go_and_other_tuples_stay() {
     world.apply(&RULES.replace("{id: sam}", "{id: sam, email: sam@example.com}")).await;
     assert_eq!(log_in("SAM@example.com", &[]).await.unwrap().user, "sam");
 }
+
+#[tokio::test]
+async fn a_link_for_someone_else_ends_when_its_maker_is_no_admin() {
+    for fallen in ["{id: sam, admin: true, status: suspended}", "{id: sam}"] {
+        let world = World::new().await;
+        world.apply(&RULES.replace("{id: sam}", "{id: sam, admin: true}")).await;
+        let link = world.bearer("user:sam", &[]).await.console_link(Some("admin")).await.unwrap().secret;
+        world.apply(&RULES.replace("{id: sam}", fallen)).await;
+        assert_eq!(code(world.use_link(&link).await), Code::InvalidToken);
+    }
+}
