@@ -103,11 +103,11 @@ impl Http {
         if !is_modern && self.session.get().is_some() {
             let is_forgotten = is_forgotten(status, body, message.as_ref(), id);
             let is_own = message.as_ref().is_some_and(|said| said.id.as_deref().and_then(number) == id);
-            if is_forgotten || status == StatusCode::NOT_FOUND {
+            // That is too little to resend this request on, and enough to give the next a new session.
+            let is_doubtful =
+                status == StatusCode::BAD_REQUEST && id.is_some() && !is_own && says(body, "session");
+            if is_forgotten || status == StatusCode::NOT_FOUND || is_doubtful {
                 self.over.cancel();
-            } else if status == StatusCode::BAD_REQUEST && id.is_some() && !is_own && says(body, "session") {
-                // That is too little to resend this request on, and enough to give the next a new session.
-                self.close().await;
             }
             if is_forgotten {
                 return Err(Failure::SessionOver);
@@ -228,7 +228,9 @@ fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id:
         (StatusCode::NOT_FOUND, Some(Some(_))) => says("session"),
         (StatusCode::BAD_REQUEST, None) => {
             // As the SDKs put it. A tool has sessions of its own to speak of.
-            ["no valid session", "invalid session id", "mcp-session-id"].into_iter().any(says)
+            ["no valid session", "invalid session id", "mcp-session-id", "server not initialized"]
+                .into_iter()
+                .any(says)
                 && matches!(response.and_then(Message::error_code), None | Some(-32000))
         }
         (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("no valid session"),

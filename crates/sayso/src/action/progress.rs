@@ -12,6 +12,7 @@ use super::{
 };
 use crate::caller::Peer;
 use crate::clock::after;
+use crate::oauth::Needs;
 use crate::store::StoreError;
 use crate::{Code, Error, Millis, Result, limits};
 
@@ -53,6 +54,9 @@ pub(super) struct Progress {
     pub(super) held: Vec<Held>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) deliveries: Vec<Delivery>,
+    /// An access request rests on its submitter as an access token does on its holder.
+    #[serde(skip_serializing_if = "Needs::is_empty")]
+    pub(super) submitter: Needs,
     /// When a repeated call was first told of its rejection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) told_at: Option<Millis>,

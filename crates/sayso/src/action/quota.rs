@@ -25,7 +25,7 @@ impl Step<'_> {
         let (amount, frees_at) = match (self.awaited, self.waits_until()) {
             (false, Some(until)) => (1, until.max(at_least)),
             (true, None) if is_decided => (0, self.now),
-            (true, None) => (1, at_least),
+            (true, None) if self.progress.cancelled || self.lapse().is_none() => (1, at_least),
             _ => return None,
         };
         // An old action that begins to wait because a person looked at it is not the agent's doing.

@@ -95,8 +95,7 @@ impl Caller {
                 && step.changed
                 && let Err(full) = Box::pin(step.check_quotas()).await
             {
-                // The step is not stored, so neither is what it said.
-                (step.changed, step.progress, step.audit) = Default::default();
+                step.discard();
                 outcome = Err(full);
             }
             if from_memory && !step.changed {
@@ -235,6 +234,11 @@ impl<'a> Step<'a> {
             Kind::Action => self.audit.push(self.now, event, by, (kind.target(), action_id), context),
             _ => self.audit.push(self.now, &kind.event(event), by, (kind.target(), action_id), context),
         }
+    }
+
+    /// Leaves the step unstored, with all that it said.
+    pub(super) fn discard(&mut self) {
+        (self.changed, self.progress, self.audit) = Default::default();
     }
 
     fn commit(&mut self) -> Result<Commit> {

@@ -74,7 +74,7 @@ impl Credentials {
         })
     }
 
-    pub(super) fn needs(&self, names: impl Iterator<Item = String>) -> Needs {
+    pub(crate) fn needs(&self, names: impl Iterator<Item = String>) -> Needs {
         let stamp = |name: &str| self.revocations.get(name).map_or(0, |latest| latest.stamp);
         names.map(|name| (name.clone(), stamp(&name))).collect()
     }

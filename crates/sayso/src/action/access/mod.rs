@@ -7,7 +7,7 @@ mod binding;
 mod redeem;
 mod submit;
 
-use sayso_policy::{Decision, Denial, ObligationType, Posed, Request, SUPPORTED_OBLIGATIONS, Subject, json};
+use sayso_policy::{Decision, ObligationType, Posed, Request, SUPPORTED_OBLIGATIONS, Subject, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -129,12 +129,7 @@ impl Step<'_> {
 
     pub(super) fn access_ruling(&self, access: &AccessPurpose) -> Result<Ruling> {
         // It may be about another agent, and so not among what a kill of its submitter cleans up.
-        let submitter =
-            access.submitted_by.split_once(':').and_then(|(kind, id)| Subject::new(kind, id).ok());
-        let standing = submitter.map(|submitter| self.state.snapshot.standing(submitter));
-        if self.progress.approval.is_none()
-            && matches!(standing, Some(Err(Denial::Killed | Denial::Suspended)))
-        {
+        if self.progress.approval.is_none() && !self.state.credentials.upholds(&self.progress.submitter) {
             return Ok(Ruling::suspended());
         }
         self.as_posed(access, |posed| match posed.decide() {

@@ -174,9 +174,6 @@ impl Transition for Open<'_> {
     const KINDS: fn(Kind) -> bool = |kind| kind == Kind::AccessRequest;
 
     async fn run(&self, step: &mut Step<'_>) -> Result<Self::Output> {
-        if step.is_retry {
-            return Ok(None);
-        }
         let ruling = step.ruling().await?;
         if !matches!(ruling.kind, RulingKind::Ask(_)) {
             return Err(not_requestable());
@@ -188,6 +185,8 @@ impl Transition for Open<'_> {
             cap: Some(1),
         });
         step.new_lease = Some(self.0.into());
+        step.progress.submitter =
+            step.state.credentials.needs([step.caller.subject().to_string()].into_iter());
         let request = &step.action.request;
         let context = json!({
             "evaluationId": step.access()?.evaluation_id,
@@ -197,6 +196,11 @@ impl Transition for Open<'_> {
         });
         step.record("action.requested", context);
         step.adopt(step.decision(&ruling));
+        if step.is_retry {
+            let fits = step.check_quotas().await;
+            step.discard();
+            return fits.map(|()| None);
+        }
         Ok(Some(step.access_task()))
     }
 }

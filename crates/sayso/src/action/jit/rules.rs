@@ -74,9 +74,9 @@ impl Step<'_> {
                 && token.is_none_or(|token| self.state.actors_hold(&token.chain, &request.permission()));
             if coverage.approvals.is_empty() {
                 finding.unclaimed = true;
-                let lacks_grant = needs_grant && !coverage.is_granted();
+                let lacks_grant = !coverage.is_granted();
                 finding.beyond_consent |= !in_scope || self.is_limited(&request, &parties);
-                finding.held_back |= finding.beyond_consent || lacks_grant;
+                finding.held_back |= finding.beyond_consent || needs_grant && lacks_grant;
                 let user = self.action.actor.user_id.as_deref().map(Subject::User);
                 let user_lacks_it = |user| {
                     let mut theirs = request;

@@ -313,6 +313,18 @@ async fn a_request_about_another_names_its_submitter_and_ends_with_it() {
     let notice = world.claim_notices().await.unwrap().remove(0);
     assert_eq!((&*notice.agent_id, notice.submitted_by.as_deref()), ("bot", Some("agent:other")));
     world.admin().kill("other", "It posed as the bot").await.unwrap();
+    world.admin().restore("other", "It is mended").await.unwrap();
     assert!(world.user("maria").approvals(&ListOptions::default()).await.unwrap().data.is_empty());
     assert_eq!(code(world.user("maria").approve(&id).await), Code::NotRequestable);
+}
+
+#[tokio::test]
+async fn a_submitter_whose_quota_is_full_is_told_so() {
+    let world = World::new().await;
+    let ask = |_| {
+        let bot = world.bot();
+        async move { bot.request(large()).await.unwrap() }
+    };
+    (0..sayso::limits::WAITING).map(ask).collect::<tokio::task::JoinSet<_>>().join_all().await;
+    assert_eq!(code(Refund::large().submit(&world.bot()).await), Code::LimitExceeded);
 }

@@ -425,4 +425,8 @@ limits: [{name: writes, action: write, window: 1h, calls: 5}]\n";
             assert_eq!(reviewed.status, JitStatus::Approved);
         }
     }
+    let world = World::jit(HEURISTIC).await;
+    let id =
+        world.ask_in(&open(&world.bot(), for_user("omar")).await, of("payment", "initiate")).await.request_id;
+    assert_eq!(world.user("omar").approve(&id).await.unwrap().status, Status::Pending);
 }
