@@ -2,9 +2,11 @@
 
 import json
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
-from wire import MODERN
+from wire import MODERN, PATIENCE
 from world import EVERY_TOOL, World, everywhere, in_both_eras
 
 from clients import eventually, refusal, said
@@ -168,6 +170,17 @@ def test_listen_takes_only_a_loopback_address(world: World) -> None:
     world.start()
     started = world.run(*world.gateway("local", flags=["--listen", "0.0.0.0:0"]), subject="agent:bot")
     assert started.returncode == 2 and "loopback" in started.stderr
+
+
+def test_a_body_in_tiny_chunks_arrives_whole(world: World) -> None:
+    world.start()
+    client, note = world.http(url=world.listen()), "\u00e9\U0001f600" * 5000
+    call = client.message("tools/call", name="look", arguments={"note": note})
+    body = json.dumps(call, ensure_ascii=False).encode()
+    with closing(HTTPConnection(client.url.netloc, timeout=PATIENCE)) as connection:
+        connection.request("POST", client.url.path, (bytes([byte]) for byte in body), client.headers)
+        assert b"done" in connection.getresponse().read()
+    assert [call["params"]["arguments"] for call in world.received("tools/call")] == [{"note": note}]
 
 
 def test_a_session_keeps_no_large_greeting(world: World) -> None:

@@ -112,6 +112,18 @@ def test_a_listener_is_told_although_another_client_of_its_agent_lists_first(wor
         eventually(lambda count=count: len(listener.heard(CHANGED)) >= count)
 
 
+@pytest.mark.parametrize("faults", [[200, 400], [200, 409], [408], [429], [503]], ids=str)
+def test_a_change_is_heard_although_the_server_refused_its_stream(world: World, faults: list[int]) -> None:
+    world.start(over_http=True)
+    world.shop.stream_faults += faults
+    client = world.connect("local")
+    assert "announce" in client.tools()
+    eventually(lambda: world.shop.streams)
+    client.call("announce")
+    client.hears(CHANGED)
+    assert not world.shop.stream_faults
+
+
 @in_both_places
 @in_both_eras
 def test_a_changed_or_new_tool_is_withheld_until_it_is_accepted(

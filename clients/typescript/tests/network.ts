@@ -25,6 +25,13 @@ export const network: Cases = {
     same([world.paid, await world.statuses()], [[], []]);
   },
 
+  async "a silent server ends a wait whose signal never fires"(world) {
+    const refund = await world.refund(await world.client("agent:bot", "pass,stall", { timeout: 1 }));
+    const { signal } = new AbortController();
+    await thrown(Pending, refund.using({ wait: 0.1, signal })({ amount: 12000 }));
+    same([world.paid, await world.statuses()], [[], ["pending"]]);
+  },
+
   async "an outage during the wait leaves it resumable"(world) {
     const { actionId } = await thrown(
       Pending,

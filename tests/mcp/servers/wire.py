@@ -88,6 +88,8 @@ class Server:
         self.sessions: set[str] = set()
         # By event id: the response that a broken-off stream has yet to deliver.
         self.resumable: dict[str, Json] = {}
+        # How the next requests for a stream fail. With 200, it opens and ends at once.
+        self.stream_faults: list[int] = []
 
     def handle(self, call: Call) -> Json | None:
         """The result, or `None` to send no response."""
@@ -293,6 +295,9 @@ class Exchange(BaseHTTPRequestHandler):
             return
         if waiting := self.server.mcp.resumable.pop(self.headers.get("Last-Event-ID", ""), None):
             return self.event(f"id: {uuid.uuid4().hex}\ndata: {json.dumps(waiting)}")
+        if faults := self.server.mcp.stream_faults:
+            status = faults.pop(0)
+            return self.event("retry: 50") if status == 200 else self.reply(status)
         self.event(":")
         self.server.mcp.streams.append(self.write)
         select.select([self.connection], [], [])
