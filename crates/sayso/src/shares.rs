@@ -29,7 +29,12 @@ impl<K: Eq + Hash> Shares<K> {
     pub async fn take(&self, key: K, amount: usize) -> Option<Share> {
         let own = {
             let mut keys = self.own.lock().unwrap_or_else(PoisonError::into_inner);
-            keys.retain(|_, own| own.strong_count() > 0);
+            // Only when the map is full, and then with room to spare, so that a turn seldom looks at other keys.
+            if keys.len() == keys.capacity() {
+                keys.retain(|_, own| own.strong_count() > 0);
+                let live = keys.len();
+                keys.reserve(live);
+            }
             let entry = keys.entry(key).or_default();
             let own = entry.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(self.each)));
             *entry = Arc::downgrade(&own);
