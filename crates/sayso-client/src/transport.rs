@@ -76,7 +76,7 @@ impl Client {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && bare(url));
         let url = parsed
             .ok_or_else(|| Error::Settings("the server's URL must be like `http://127.0.0.1:7296`".into()))?;
-        let is_local = url.host_str().is_some_and(sayso::policy::is_loopback);
+        let is_local = sayso::policy::Issuer::is_local(&url);
         if url.scheme() == "http" && !is_local && !std::env::var(UNENCRYPTED).is_ok_and(|set| set == "1") {
             return Err(Error::Settings(format!(
                 "plain HTTP to another host would send the token in the clear; use https, or set {UNENCRYPTED}=1 if the network encrypts it"

@@ -101,11 +101,12 @@ impl Http {
         }
         let message = Message::from_server(body).into_iter().find(Message::is_response);
         if !is_modern && self.session.get().is_some() {
-            let is_forgotten = is_forgotten(status, body, message.as_ref(), id);
-            let is_own = message.as_ref().is_some_and(|said| said.id.as_deref().and_then(number) == id);
+            let lowercase = body.to_ascii_lowercase();
+            let says = |words: &str| memchr::memmem::find(&lowercase, words.as_bytes()).is_some();
+            let is_own = id.is_some() && message.as_ref().and_then(|said| number(said.id.as_deref()?)) == id;
+            let is_forgotten = is_forgotten(status, says, message.as_ref(), is_own);
             // That is too little to resend this request on, and enough to give the next a new session.
-            let is_doubtful =
-                status == StatusCode::BAD_REQUEST && id.is_some() && !is_own && says(body, "session");
+            let is_doubtful = status == StatusCode::BAD_REQUEST && id.is_some() && !is_own && says("session");
             if is_forgotten || status == StatusCode::NOT_FOUND || is_doubtful {
                 self.over.cancel();
             }
@@ -220,10 +221,13 @@ impl Http {
 /// Whether a refusal says that the server no longer knows the session, and so has run nothing. Many
 /// say it with a 400, against the specification. An error under the request's own id might be the
 /// tool's, so that must name the session too.
-fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id: Option<u64>) -> bool {
-    let says = |words| says(body, words);
-    let own = response.filter(|response| id.is_some() && response.id.as_deref().and_then(number) == id);
-    match (status, own.map(Message::error_code)) {
+fn is_forgotten(
+    status: StatusCode,
+    says: impl Fn(&str) -> bool,
+    response: Option<&Message>,
+    is_own: bool,
+) -> bool {
+    match (status, response.filter(|_| is_own).map(Message::error_code)) {
         (StatusCode::NOT_FOUND, None | Some(Some(-32001))) => true,
         (StatusCode::NOT_FOUND, Some(Some(_))) => says("session"),
         (StatusCode::BAD_REQUEST, None) => {
@@ -236,10 +240,6 @@ fn is_forgotten(status: StatusCode, body: &[u8], response: Option<&Message>, id:
         (StatusCode::BAD_REQUEST, Some(Some(-32000))) => says("no valid session"),
         _ => false,
     }
-}
-
-fn says(body: &[u8], words: &str) -> bool {
-    memchr::memmem::find(&body.to_ascii_lowercase(), words.as_bytes()).is_some()
 }
 
 fn pause(events: &Events) -> Duration {

@@ -152,7 +152,7 @@ impl Remote {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        if url.host_str().is_some_and(sayso::policy::is_loopback) {
+        if sayso::policy::Issuer::is_local(&url) {
             http = http.no_proxy();
         }
         Ok(Self {

@@ -141,13 +141,14 @@ fn csv_row(names: &[String], record: &csv::StringRecord) -> Result<Tuple, Proble
     if let Some(empty) = REQUIRED.iter().find(|name| cell(name).is_empty()) {
         return Err(Problem::new(format!("`{empty}` is empty")));
     }
-    if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| is_rounded(id)) {
+    let ids = ["user_id", "object_id"].map(cell);
+    if let Some(id) = ids.iter().find(|id| is_rounded(id)) {
         let message =
             format!("the id `{id}` looks like a number that a spreadsheet has rounded or rewritten");
         return Err(Problem::new(message).help(ELSEWHERE));
     }
     // The reader takes a quote for one only at the very start of a cell.
-    if let Some(id) = ["user_id", "object_id"].map(cell).into_iter().find(|id| id.starts_with('"')) {
+    if let Some(id) = ids.iter().find(|id| id.starts_with('"')) {
         return Err(
             Problem::new(format!("the id `{id}` starts with a quote, as after a space")).help(ELSEWHERE)
         );

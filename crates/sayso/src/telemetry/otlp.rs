@@ -29,8 +29,9 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// An [`EventSink`] that exports each entry's [`Event`] to an OpenTelemetry collector, in order.
 ///
-/// A batch is sent until the collector takes it, in parts if it is too large, unless it is refused as bad. It reads the standard `OTEL_EXPORTER_OTLP_*`
-/// variables, and `OTEL_SERVICE_NAME` and `OTEL_RESOURCE_ATTRIBUTES`. Clones share one queue.
+/// A batch is sent until the collector takes it, in parts if it is too large, unless it is refused as bad.
+/// It reads the standard `OTEL_EXPORTER_OTLP_*` variables, and `OTEL_SERVICE_NAME` and
+/// `OTEL_RESOURCE_ATTRIBUTES`. Clones share one queue.
 #[derive(Clone, Debug)]
 pub struct Otlp {
     queue: mpsc::Sender<Message>,

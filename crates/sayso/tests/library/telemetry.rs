@@ -84,13 +84,7 @@ fn decode(body: &[u8]) -> Vec<Value> {
     events.collect()
 }
 
-#[tokio::test]
-async fn a_collector_that_fails_at_first_gets_every_event_in_order() {
-    let status = |_: &[u8], earlier| if earlier == 0 { StatusCode::UNAUTHORIZED } else { StatusCode::OK };
-    let collector = Mock::start(status).await;
-    let otlp = Otlp::new(&collector.url).unwrap();
-    let (_sayso, events) = events(Sayso::builder().sink(otlp.clone())).await;
-    let taken = || collector.received().iter().skip(1).flat_map(|(_, body)| decode(body)).collect::<Vec<_>>();
+async fn assert_exported(otlp: &Otlp, taken: impl Fn() -> Vec<Value>, events: &[Value]) {
     for _ in 0..100 {
         assert!(otlp.flush(Duration::from_secs(30)).await);
         if taken().len() >= events.len() {
@@ -98,6 +92,16 @@ async fn a_collector_that_fails_at_first_gets_every_event_in_order() {
         }
     }
     assert_eq!(taken(), events);
+}
+
+#[tokio::test]
+async fn a_collector_that_fails_at_first_gets_every_event_in_order() {
+    let status = |_: &[u8], earlier| if earlier == 0 { StatusCode::UNAUTHORIZED } else { StatusCode::OK };
+    let collector = Mock::start(status).await;
+    let otlp = Otlp::new(&collector.url).unwrap();
+    let (_sayso, events) = events(Sayso::builder().sink(otlp.clone())).await;
+    let taken = || collector.received().iter().skip(1).flat_map(|(_, body)| decode(body)).collect::<Vec<_>>();
+    assert_exported(&otlp, taken, &events).await;
 }
 
 #[tokio::test]
@@ -115,13 +119,7 @@ async fn an_event_that_the_collector_refuses_holds_up_no_other() {
         let bodies = collector.received().into_iter().map(|(_, body)| body);
         bodies.filter(|body| status(body).is_success()).flat_map(|body| decode(&body)).collect::<Vec<_>>()
     };
-    for _ in 0..100 {
-        assert!(otlp.flush(Duration::from_secs(30)).await);
-        if taken().len() >= events.len() {
-            break;
-        }
-    }
-    assert_eq!(taken(), events);
+    assert_exported(&otlp, taken, &events).await;
 }
 
 #[tokio::test]
